@@ -1,0 +1,1 @@
+"""`conjugrad.minimize` beside SciPy and CG_DESCENT on standard unconstrained problems."""

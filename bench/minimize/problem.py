@@ -1,0 +1,34 @@
+"""A test problem, and the outside tests that judge an answer without asking the solver."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+Function = Callable[[Vector], tuple[float, Vector]]
+
+# Where the minimum is not zero, a solved problem has this much of it left, at most.
+RELATIVE_GAP = 1e-6
+# A claim of success is called false only when it misses by this multiple of the allowed gap, so
+# that a solver is not blamed for having a looser default tolerance than ours.
+LENIENCE = 1e3
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise `fun`, which returns the value and the exact gradient, from `x0`."""
+
+    name: str
+    fun: Function
+    x0: Vector
+    minimum: float
+    allowed_gap: float
+
+    def is_solved(self, x: Vector, value: float) -> bool:
+        return value - self.minimum <= self.allowed_gap
+
+    def is_stationary(self, x: Vector, value: float) -> bool:
+        """Whether stopping at `x` is defensible. This form assumes a single stationary point."""
+        return value - self.minimum <= LENIENCE * self.allowed_gap
