@@ -1,0 +1,1 @@
+"""Benchmarks of conjugrad against its peers. Run them from the repository's root."""
