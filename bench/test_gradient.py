@@ -1,0 +1,39 @@
+"""Time one evaluation of the loss and its gradient."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy.linalg.blas import dgemm
+
+from bench.peers import LIBRARIES, Conjugrad
+from bench.shapes import SHAPES, Shape
+from bench.speed_tables import DGEMM_SIZE
+
+pytestmark = [
+    pytest.mark.benchmark(max_time=0.3, min_rounds=5),
+    pytest.mark.parametrize("threads", [1, 2], indirect=True, scope="module"),
+]
+
+
+@cache
+def _expected(shape: Shape) -> tuple[float, np.ndarray]:
+    return Conjugrad(shape.problem()).value_and_gradient()
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_gradient(timed: Callable, shape: Shape, library: str) -> None:
+    adapter = LIBRARIES[library](shape.problem())
+    value, gradient = adapter.value_and_gradient()
+    expected_value, expected_gradient = _expected(shape)
+    assert value == pytest.approx(expected_value, rel=1e-11)
+    np.testing.assert_allclose(gradient, expected_gradient, rtol=1e-9, atol=1e-12)
+    timed("gradient", shape, library, adapter.evaluate)
+
+
+def test_dgemm(timed: Callable) -> None:
+    """Time a large square product: the most arithmetic that this machine does in a second."""
+    a, b, c = (matrix.T for matrix in np.random.default_rng(0).random((3, DGEMM_SIZE, DGEMM_SIZE)))
+    timed("dgemm", DGEMM_SIZE, "SciPy", lambda: dgemm(1.0, a, b, c=c, overwrite_c=True))
