@@ -1,0 +1,146 @@
+# Conjugate gradient directions: equations 16 and 25 to 28, and equation 42.
+# With a preconditioner P, every product of two gradients is taken through P.
+
+
+cdef struct Move:
+    # The last accepted step, x += step * d.
+    double step
+    double slope_before, slope_after  # d'g
+    const double* gradient_before
+
+
+cdef class Direction:
+    cdef Py_ssize_t n
+    cdef Preconditioner preconditioner
+    # Whether a step of one along the direction is about right.
+    cdef bint is_scaled
+    # Iterations between restarts, or zero for none.
+    cdef public Py_ssize_t period
+
+    def __cinit__(self, Py_ssize_t n, Preconditioner preconditioner, *_options):
+        self.n, self.preconditioner = n, preconditioner
+
+    cdef int turn(self, const double* g, const Move* move, double* d) except -1 nogil:
+        """Replaces d, the last direction, with the next. `move` is NULL if there is none to use."""
+        return 0
+
+    cdef void forget(self) noexcept nogil:
+        pass
+
+    cdef bint wants_fresh_curvature(self) noexcept nogil:
+        return True
+
+
+cdef class Conjugate(Direction):
+    cdef Buffer change, room
+    cdef double norm_before  # g'Pg
+    cdef public bint powell_restart
+
+    def __cinit__(self, *_options):
+        self.change, self.room = Buffer(self.n), Buffer(self.n)
+        self.period = self.n
+
+    cdef int turn(self, const double* g, const Move* move, double* d) except -1 nogil:
+        cdef const double* z = self.preconditioner.apply(g, self.room.data)
+        cdef double norm_now = dot(self.n, g, z)
+        if move and self.powell_restart:
+            if fabs(dot(self.n, move.gradient_before, z)) >= 0.2 * norm_now:
+                move = NULL
+        if move:
+            combine(self.n, 1, g, -1, move.gradient_before, self.change.data)
+            self.conjugate(z, norm_now, self.change.data, move, d)
+        else:
+            scale(self.n, -1, z, d)
+        self.norm_before = norm_now
+        return 0
+
+    cdef int conjugate(self, const double* z, double norm_now, const double* y, const Move* move,
+                       double* d) except -1 nogil:
+        """Equation 16, where z = Pg and y is the change in the gradient."""
+        combine(self.n, -1, z, self.beta(norm_now, dot(self.n, z, y), move), d, d)
+        return 0
+
+    cdef double beta(self, double gz, double yz, const Move* move) noexcept nogil:
+        return 0
+
+
+@cython.final
+cdef class SteepestDescent(Conjugate):
+    pass
+
+
+@cython.final
+cdef class HestenesStiefel(Conjugate):
+    cdef double beta(self, double gz, double yz, const Move* move) noexcept nogil:
+        """Equation 25."""
+        return yz / (move.slope_after - move.slope_before)
+
+
+@cython.final
+cdef class PolakRibiere(Conjugate):
+    cdef double beta(self, double gz, double yz, const Move* move) noexcept nogil:
+        """Equation 26."""
+        return yz / self.norm_before
+
+
+@cython.final
+cdef class FletcherReeves(Conjugate):
+    cdef double beta(self, double gz, double yz, const Move* move) noexcept nogil:
+        """Equation 27."""
+        return gz / self.norm_before
+
+
+cdef class ThreeTerm(Conjugate):
+    """Rules that also need Py."""
+    cdef Buffer more_room
+
+    def __cinit__(self, *_options):
+        self.more_room = Buffer(self.n)
+
+
+@cython.final
+cdef class Shanno(ThreeTerm):
+    cdef int conjugate(self, const double* z, double norm_now, const double* y, const Move* move,
+                       double* d) except -1 nogil:
+        """Equation 28, with the new gradient where the paper misprints the old; p = step * d."""
+        cdef const double* Py = self.preconditioner.apply(y, self.more_room.data)
+        cdef double dy = move.slope_after - move.slope_before, ratio = move.slope_after / dy
+        cdef double yy = dot(self.n, y, Py), yg = dot(self.n, y, z)
+        combine(self.n, -1, z, yg / dy - (move.step + yy / dy) * ratio, d, d)
+        combine(self.n, 1, d, ratio, Py, d)
+        return 0
+
+
+@cython.final
+cdef class HagerZhang(ThreeTerm):
+    def __cinit__(self, *_options):
+        self.period = 6 * self.n
+
+    cdef int conjugate(self, const double* z, double norm_now, const double* y, const Move* move,
+                       double* d) except -1 nogil:
+        cdef const double* Py = self.preconditioner.apply(y, self.more_room.data)
+        cdef double dy = move.slope_after - move.slope_before
+        cdef double beta = (dot(self.n, y, z) - 2 * dot(self.n, y, Py) * move.slope_after / dy) / dy
+        # The usual lower bound on beta has units; this one keeps descent and has none.
+        combine(self.n, -1, z, max(beta, 0.4 * norm_now / move.slope_before), d, d)
+        return 0
+
+
+@cython.final
+cdef class Backpropagation(Direction):
+    """The direction is the whole step: no line search follows."""
+    cdef double learning_rate, momentum
+    cdef bint classical
+
+    def __init__(self, n, preconditioner, double learning_rate, double momentum, bint classical):
+        self.learning_rate, self.momentum, self.classical = learning_rate, momentum, classical
+
+    cdef int turn(self, const double* g, const Move* move, double* d) except -1 nogil:
+        if not move:
+            scale(self.n, -self.learning_rate, g, d)
+        elif self.classical:
+            combine(self.n, -self.learning_rate, g, self.momentum, d, d)
+        else:
+            # Equation 42: the momentum term is the previous gradient, not the previous step.
+            combine(self.n, -self.learning_rate, g, -self.momentum, move.gradient_before, d)
+        return 0

@@ -1,0 +1,32 @@
+# All that a direction rule knows of curvature: an approximate inverse Hessian times a vector.
+
+
+cdef class Preconditioner:
+    """The base class is the identity."""
+    # Whether a step of one along the preconditioned gradient is about right.
+    cdef bint is_newton_like
+
+    cdef bint is_stale(self, long long iteration) noexcept nogil:
+        return False
+
+    cdef int refresh(self, const double* x, double value, long long iteration) except -1 nogil:
+        return 0
+
+    cdef const double* apply(self, const double* v, double* room) except NULL nogil:
+        """Returns the product: in `room`, which is not v, or v itself if that is unchanged."""
+        return v
+
+
+@cython.final
+cdef class PythonPreconditioner(Preconditioner):
+    """`call(v)` returns a contiguous float64 vector of v's size."""
+    cdef object call
+    cdef Py_ssize_t size
+
+    def __init__(self, call, Py_ssize_t size):
+        self.call, self.size = call, size
+
+    cdef const double* apply(self, const double* v, double* room) except NULL nogil:
+        with gil:
+            copy_from(self.call(array_copy(self.size, v)), room)
+        return room

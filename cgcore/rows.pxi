@@ -1,0 +1,124 @@
+# Rows of data into tiles, scaled on the way.
+
+
+@cython.final
+cdef class ColumnMap:
+    """z = (x - offset) / scale, which past |z| = knee grows only as a logarithm."""
+    cdef const double[::1] offset, scale, knee
+
+    def __cinit__(self, offset, scale, knee):
+        self.offset, self.scale, self.knee = offset, scale, knee
+
+    cdef void apply(self, Py_ssize_t column, Py_ssize_t count, double* x) noexcept nogil:
+        cdef double offset = self.offset[column], factor = 1 / self.scale[column]
+        cdef double knee = self.knee[column]
+        cdef Py_ssize_t r
+        for r in range(count):
+            x[r] = (x[r] - offset) * factor
+        if isfinite(knee):
+            for r in range(count):
+                if fabs(x[r]) > knee:
+                    x[r] = copysign(knee + log1p(min(fabs(x[r]) - knee, 1e308)), x[r])
+
+    cdef inline double slope(self, Py_ssize_t column, double x) noexcept nogil:
+        cdef double z = fabs(x - self.offset[column]) / self.scale[column]
+        return 1 / (self.scale[column] * (1 + max(z - self.knee[column], 0)))
+
+
+cdef struct Matrix:
+    # A caller's array in any order, with strides in bytes.
+    const char* data
+    Py_ssize_t rows, cols, row_stride, col_stride
+
+
+cdef Matrix describe(const double[:, :] X) noexcept:
+    return Matrix(<const char*>&X[0, 0], X.shape[0], X.shape[1], X.strides[0], X.strides[1])
+
+
+cdef inline double entry(const Matrix* X, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
+    return (<const double*>(X.data + row * X.row_stride + col * X.col_stride))[0]
+
+
+cdef bint load_tile(const Matrix* X, Py_ssize_t first, Py_ssize_t count, Py_ssize_t cols,
+                    ColumnMap scaling, double* out) noexcept nogil:
+    """Transposes `count` rows into a tile, and tells whether they are all finite."""
+    cdef Py_ssize_t i, r
+    cdef double* unit
+    cdef bint finite = True
+    for i in range(X.cols):
+        unit = out + i * cols
+        for r in range(count):
+            unit[r] = entry(X, first + r, i)
+        # Padding repeats a real row, so it overflows only where the data does.
+        fill(cols - count, unit[0], unit + count)
+        if not isfinite(dot(cols, unit, unit)):
+            for r in range(count):
+                finite &= isfinite(unit[r]) != 0
+        if scaling is not None:
+            scaling.apply(i, cols, unit)
+    return finite
+
+
+@cython.final
+cdef class PackedRows:
+    """Inputs, targets and sample weights, laid out once for every later pass."""
+    cdef Buffer values, weights
+    cdef bint weighted
+    cdef Py_ssize_t n_inputs, n_columns
+    cdef readonly Py_ssize_t n_rows, n_tiles, tile_rows
+
+    def __cinit__(self, Layers layers, Py_ssize_t n_rows, bint weighted):
+        self.n_rows, self.weighted = n_rows, weighted
+        self.n_inputs, self.n_columns = layers.n_inputs, layers.n_inputs + layers.n_outputs
+        # Few rows are cut into an even number of equal tiles, so that two threads finish together.
+        cdef Py_ssize_t tiles = ceil_div(n_rows, layers.tile_rows())
+        if 3 * layers.row_work() * n_rows >= 2 * MIN_BLOCK_WORK:
+            tiles += tiles % 2
+        self.tile_rows = padded(ceil_div(n_rows, tiles))
+        self.n_tiles = ceil_div(n_rows, self.tile_rows)
+        self.values = Buffer(self.n_columns * padded(n_rows))
+        # Without weights, a tile of ones serves all: the last tile reads on into zeros.
+        self.weights = Buffer(n_rows if weighted else 2 * self.tile_rows)
+        if not weighted:
+            fill(self.tile_rows, 1, self.weights.data)
+
+    def store(self, Py_ssize_t first, X, Y, const double[::1] weights, ColumnMap scaling):
+        """Packs rows from `first`, the start of a tile. False if X or Y is not all finite."""
+        cdef Matrix x = describe(X), y = describe(Y)
+        cdef Py_ssize_t tile, row, count, cols
+        cdef bint finite = True
+        with nogil:
+            for tile in range(first // self.tile_rows, ceil_div(first + x.rows, self.tile_rows)):
+                row, count, cols = tile * self.tile_rows - first, self.count(tile), self.cols(tile)
+                finite &= load_tile(&x, row, count, cols, scaling, self.inputs(tile))
+                finite &= load_tile(&y, row, count, cols, None, self.targets(tile))
+        if self.weighted:
+            copy(x.rows, &weights[0], self.weights.data + first)
+        return finite
+
+    cdef inline Py_ssize_t count(self, Py_ssize_t tile) noexcept nogil:
+        return min(self.tile_rows, self.n_rows - tile * self.tile_rows)
+
+    cdef inline Py_ssize_t cols(self, Py_ssize_t tile) noexcept nogil:
+        return padded(self.count(tile))
+
+    cdef inline double* inputs(self, Py_ssize_t tile) noexcept nogil:
+        return self.values.data + tile * self.tile_rows * self.n_columns
+
+    cdef inline double* targets(self, Py_ssize_t tile) noexcept nogil:
+        return self.inputs(tile) + self.n_inputs * self.cols(tile)
+
+    cdef inline const double* row_weights(self, Py_ssize_t tile) noexcept nogil:
+        """Zero for padding."""
+        if self.weighted:
+            return self.weights.data + tile * self.tile_rows
+        return self.weights.data + self.tile_rows - self.count(tile)
+
+    cpdef double weight_of(self, Py_ssize_t tiles) noexcept nogil:
+        """The total sample weight of the first tiles."""
+        cdef Py_ssize_t rows = min(self.n_rows, tiles * self.tile_rows)
+        cdef double total = 0
+        if not self.weighted:
+            return rows
+        kernels.add_row_sums(1, padded(rows), self.weights.data, 0, &total, 1)
+        return total

@@ -1,0 +1,50 @@
+/* The SIMD kernels, as one table per instruction set.
+ *
+ * A tile is a row-major matrix with one unit per row and one data row per column, so data rows lie
+ * along the lanes. Every `cols` and `count` is a multiple of TILE_ALIGN. Kernels own no threads. */
+#ifndef CONJUGRAD_TILES_H
+#define CONJUGRAD_TILES_H
+
+#include <stddef.h>
+
+#define TILE_ALIGN 8
+
+typedef enum { IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX } Activation;
+
+/* out = (w b + bias) * scale, where w[i, k] lies at w[i * w_row + k * w_col]. */
+typedef struct {
+    ptrdiff_t rows, depth, cols;
+    const double *w;
+    ptrdiff_t w_row, w_col;
+    const double *b;
+    ptrdiff_t b_row;
+    const double *bias;  /* NULL, or one value per row, w_row apart */
+    const double *scale; /* NULL, or laid out like out, which it may alias */
+    double *out;
+    ptrdiff_t out_row;
+} Product;
+
+typedef struct {
+    const char *name;
+    int lanes;
+    void (*multiply)(const Product *product);
+    /* out += a b', for a of m rows and b of n rows, `stride` apart in both. */
+    void (*add_outer)(ptrdiff_t m, ptrdiff_t n, ptrdiff_t cols, const double *a, const double *b,
+                      ptrdiff_t stride, double *out, ptrdiff_t out_row);
+    /* out[i * out_row] += the sum of row i of a. */
+    void (*add_row_sums)(ptrdiff_t m, ptrdiff_t cols, const double *a, ptrdiff_t stride,
+                         double *out, ptrdiff_t out_row);
+    /* z = f(z) and, unless it is NULL, slope = f'(z). Not for SOFTMAX. */
+    void (*activate)(Activation kind, ptrdiff_t count, double *z, double *slope);
+    /* Down each column of m scores: z = softmax(z) and log_p = its logarithm. */
+    void (*softmax)(ptrdiff_t m, ptrdiff_t cols, double *z, double *log_p);
+} Kernels;
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#define TILES_X86 1
+#endif
+
+/* The index-th table that this processor can run, fastest first, or NULL past the last. */
+const Kernels *supported_kernels(int index);
+
+#endif

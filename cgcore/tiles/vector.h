@@ -1,0 +1,84 @@
+/* A vector of LANES doubles and the few operations that C's operators do not give. */
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __GNUC__
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 8")
+#else
+#define INLINE static inline
+#define UNROLL
+#endif
+
+#if LANES == 1
+typedef double vec;
+typedef uint64_t bits;
+#else
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
+typedef double unaligned __attribute__((vector_size(8 * LANES), aligned(8)));
+#endif
+
+/* Subtracting zero, unlike adding it, is exact for -0 and so compiles to nothing. */
+INLINE vec splat(double x) { return x - (vec){0}; }
+
+#if LANES == 1
+INLINE vec load(const double *p) { return *p; }
+INLINE void store(double *p, vec v) { *p = v; }
+INLINE double lane(vec v, int index) { return (void)index, v; }
+INLINE bits to_bits(vec v) { bits b; memcpy(&b, &v, sizeof b); return b; }
+INLINE vec from_bits(bits b) { vec v; memcpy(&v, &b, sizeof v); return v; }
+INLINE vec if_less(vec a, vec b, vec yes, vec no) { return a < b ? yes : no; }
+#else
+INLINE vec load(const double *p) { return *(const unaligned *)p; }
+INLINE void store(double *p, vec v) { *(unaligned *)p = v; }
+INLINE double lane(vec v, int index) { return v[index]; }
+INLINE bits to_bits(vec v) { return (bits)v; }
+INLINE vec from_bits(bits b) { return (vec)b; }
+INLINE vec if_less(vec a, vec b, vec yes, vec no)
+{
+    bits less = (bits)(a < b);
+    return (vec)((less & (bits)yes) | (~less & (bits)no));
+}
+#endif
+
+/* Both keep a NaN in x. */
+INLINE vec at_least(vec x, double low) { return if_less(x, splat(low), splat(low), x); }
+INLINE vec at_most(vec x, double high) { return if_less(splat(high), x, splat(high), x); }
+INLINE vec minus_abs(vec x) { return from_bits(to_bits(x) | (UINT64_C(1) << 63)); }
+
+#if LANES == 2
+#define EACH_LANE(f, s) f(0, s), f(1, s)
+#elif LANES == 4
+#define EACH_LANE(f, s) f(0, s), f(1, s), f(2, s), f(3, s)
+#else
+#define EACH_LANE(f, s) f(0, s), f(1, s), f(2, s), f(3, s), f(4, s), f(5, s), f(6, s), f(7, s)
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, f, s) __builtin_shufflevector(a, b, EACH_LANE(f, s))
+#else
+#define SHUFFLE(a, b, f, s) __builtin_shuffle(a, b, (bits){EACH_LANE(f, s)})
+#endif
+
+/* Adds lanes that lie s apart: a's sums land where bit s of the lane is clear, b's where set. */
+#define KEPT(l, s) ((l) & (s) ? LANES + (l) : (l))
+#define CROSSED(l, s) ((l) & (s) ? LANES + (l) - (s) : (l) + (s))
+#define FOLD(a, b, s) (SHUFFLE(a, b, KEPT, s) + SHUFFLE(a, b, CROSSED, s))
+
+/* Lane i of the result is the sum of v[i]'s lanes, for i below `count`, a power of two. */
+INLINE vec lane_sums(const vec *v, const int count)
+{
+    vec t[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) t[i] = v[i % count];
+#if LANES > 1
+    UNROLL for (int i = 0; i < LANES; i += 2) t[i] = FOLD(t[i], t[i + 1], 1);
+#endif
+#if LANES > 2
+    UNROLL for (int i = 0; i < LANES; i += 4) t[i] = FOLD(t[i], t[i + 2], 2);
+#endif
+#if LANES > 4
+    t[0] = FOLD(t[0], t[4], 4);
+#endif
+    return t[0];
+}

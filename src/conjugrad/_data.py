@@ -1,0 +1,135 @@
+"""Training rows, checked and packed once into the core's tiles."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _checks, _core
+from ._checks import Floats
+from ._losses import Loss
+from ._model import Scaling
+
+CURVATURE_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How raw rows become tiles. It travels to a cluster's workers."""
+
+    loss: Loss
+    scaling: Scaling | None = None
+    encode_targets: Callable[[Any], Floats] = _checks.floats
+
+
+class Data(Protocol):
+    """Packed rows, on this machine or on a cluster."""
+
+    recipe: Recipe
+    n_rows: int
+    constant: float
+
+    def sums(self, n_threads: int, on_poll: Callable[[], None] | None = None) -> _core.RowSums: ...
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Any:
+    if sample_weight is None:
+        return None
+    weights = _checks.numeric("sample_weight", sample_weight)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
+    if not _checks.is_dask(weights):
+        _checks.require_finite("sample_weight", weights)
+        if n_rows and weights.min() < 0:
+            raise ValueError("sample_weight must not be negative.")
+    return weights
+
+
+def require_weight(total: float) -> None:
+    if not 0 < total < math.inf:
+        raise ValueError("sample_weight must have a finite sum, and must not be all zero.")
+
+
+def spread_order(n_rows: int, first: int, count: int) -> NDArray[np.intp]:
+    """Part of a golden-ratio permutation, any run of which samples even sorted rows evenly."""
+    stride = round(n_rows * 0.6180339887498949)
+    while math.gcd(stride, n_rows) != 1:
+        stride += 1
+    return (first * stride % n_rows + np.arange(count) * stride) % n_rows
+
+
+def factor_layout(recipe: Recipe, n_rows: int) -> _core.FactorLayout:
+    """Blocks narrow enough that applying them costs a small share of a pass over the rows."""
+    return _core.FactorLayout(recipe.loss.architecture.layers, min(max(n_rows // 8, 72), 264))
+
+
+class LocalData:
+    """`subset` numbers the rows to take. Rows without weight are checked, and then left out."""
+
+    def __init__(
+        self, recipe: Recipe, X: Any, y: Any, weights: Any, subset: NDArray[np.intp] | None = None
+    ) -> None:
+        if weights is not None:
+            require_weight(np.sum(weights if subset is None else weights[subset], dtype=float))
+            if not weights.all():
+                _checks.require_finite("X", X)
+                _checks.require_finite("y", y)
+                subset = np.flatnonzero(weights) if subset is None else subset[weights[subset] > 0]
+        layers = recipe.loss.architecture.layers
+        self.recipe = recipe
+        self.n_rows = X.shape[0] if subset is None else len(subset)
+        n_columns = layers.n_inputs + layers.n_outputs
+        _checks.require_memory(
+            self.n_rows * n_columns,
+            f"A dense copy of {self.n_rows:,} rows of {n_columns:,} inputs and targets",
+            "Use fewer rows or columns, or a Dask cluster.",
+        )
+        self.rows = _core.PackedRows(layers, self.n_rows, weights is not None)
+        self.constant = 0.0
+        step = self.rows.tile_rows * max(_checks.CHUNK_VALUES // n_columns // self.rows.tile_rows, 1)
+        for first in range(0, self.n_rows, step):
+            order = spread_order(self.n_rows, first, min(step, self.n_rows - first))
+            self._pack(first, order if subset is None else subset[order], X, y, weights)
+        self.constant /= self.rows.weight_of(self.rows.n_tiles)
+
+    def _pack(self, first: int, order: NDArray[np.intp], X: Any, y: Any, weights: Any) -> None:
+        loss, scaling = self.recipe.loss, self.recipe.scaling
+        targets = loss.targets(self.recipe.encode_targets(y[order]))
+        weights = None if weights is None else _checks.floats(weights[order])
+        inputs = _checks.floats(X[order])
+        if not self.rows.store(first, inputs, targets, weights, scaling and scaling.compiled):
+            _checks.require_finite("X", X)
+            _checks.require_finite("y", y)
+        self.constant += loss.constant(targets, weights)
+
+    def sums(
+        self,
+        n_threads: int,
+        on_poll: Callable[[], None] | None = None,
+        layout: _core.FactorLayout | None = None,
+    ) -> _core.LocalSums:
+        layout = layout or factor_layout(self.recipe, self.n_rows)
+        layers = self.recipe.loss.architecture.layers
+        scratch = (3 * layers.n_units + layers.n_outputs) * self.rows.tile_rows
+        _checks.require_memory(
+            n_threads * scratch + 5 * layers.n_weights,
+            f"The gradient of {layers.n_weights:,} weights",
+            "Use narrower layers.",
+        )
+        sample_rows = max(CURVATURE_ROWS, 4 * layout.widest)
+        return _core.LocalSums(
+            self.recipe.loss.compile(), self.rows, layout, sample_rows, n_threads, on_poll
+        )
+
+
+def pack(recipe: Recipe, X: Any, y: Any, weights: Any) -> Data:
+    if _checks.is_dask(X):
+        from ._cluster import ClusterData
+
+        return ClusterData(recipe, X, y, weights)
+    if _checks.is_dask(y) or _checks.is_dask(weights):
+        raise ValueError("y and sample_weight can be Dask arrays only when X is one.")
+    return LocalData(recipe, X, y, weights)

@@ -1,0 +1,120 @@
+"""The named methods, their options, and the compiled parts that each is made of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from . import _checks, _core
+
+CONJUGATE = {
+    "fletcher-reeves": _core.FletcherReeves,
+    "polak-ribiere": _core.PolakRibiere,
+    "hestenes-stiefel": _core.HestenesStiefel,
+    "shanno": _core.Shanno,
+    "steepest-descent": _core.SteepestDescent,
+    "hager-zhang": _core.HagerZhang,
+}
+PAPERS = (*(name for name in CONJUGATE if name != "hager-zhang"), "backprop")
+METHODS = ("auto", *CONJUGATE, "backprop", "lbfgs", "self-scaled-bfgs")
+
+_SEARCH = {"eta", "mu", "max_bracket", "max_interpolate"}
+_OPTIONS_OF = {
+    **dict.fromkeys(CONJUGATE, _SEARCH | {"restart_every", "powell_restart"}),
+    "backprop": {"learning_rate", "momentum", "classical_momentum"},
+    "lbfgs": _SEARCH | {"memory"},
+    "self-scaled-bfgs": _SEARCH | {"memory_limit"},
+    "auto": _SEARCH | {"memory", "memory_limit"},
+}
+TUNE = {"broyden": True, "memory": 10}
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method's name and options, with None for each default."""
+
+    name: str
+    eta: float | None = None
+    mu: float | None = None
+    max_bracket: int | None = None
+    max_interpolate: int | None = None
+    restart_every: int | None = None
+    powell_restart: bool | None = None
+    memory: int | None = None
+    memory_limit: float | None = None
+    learning_rate: float | None = None
+    momentum: float | None = None
+    classical_momentum: bool | None = None
+
+    @classmethod
+    def checked(cls, name: Any, options: dict[str, Any]) -> "Method":
+        allowed = _OPTIONS_OF[_checks.choice("method", name, METHODS)]
+        checked = {}
+        for key, value in options.items():
+            if key not in _CHECKS:
+                raise ValueError(f"Unknown option {key!r}. {name!r} takes {sorted(allowed)}.")
+            if value is None:
+                continue
+            checked[key] = _CHECKS[key](key, value)
+            if key not in allowed:
+                raise ValueError(f"{key} has no effect on method={name!r}; leave it out.")
+        return cls(name, **checked)
+
+    def _get(self, option: str, default: Any) -> Any:
+        value = getattr(self, option)
+        return default if value is None else value
+
+    def fits_dense(self, n: int) -> bool:
+        return 8 * n * n <= self._get("memory_limit", 2e9)
+
+    def rule(self, name: str, n: int, preconditioner: _core.Preconditioner) -> _core.Direction:
+        """`name` is this method's own, or the one that "auto" chose."""
+        memory = self._get("memory", TUNE["memory"])
+        floats = {"lbfgs": 2 * memory * n + memory**2, "self-scaled-bfgs": n * (n + 48)}
+        what, advice = f"method={name!r} on {n:,} variables", "Use 'lbfgs' or a CG method."
+        if name == "self-scaled-bfgs" and not self.fits_dense(n):
+            raise _checks.TooLargeError(
+                f"{what} would need {8 * n * n / 1e9:,.3g} GB of memory, more than memory_limit. "
+                f"{advice}"
+            )
+        _checks.require_memory(floats.get(name, 0) + 10 * n, what, "Use a CG method.")
+        if name == "lbfgs":
+            return _core.LimitedMemory(n, preconditioner, memory)
+        if name == "self-scaled-bfgs":
+            return _core.SelfScaled(n, preconditioner, TUNE["broyden"])
+        if name == "backprop":
+            rates = self._get("learning_rate", 0.1), self._get("momentum", 0.0)
+            return _core.Backpropagation(n, preconditioner, *rates, bool(self.classical_momentum))
+        rule = CONJUGATE[name](n, preconditioner)
+        rule.period = self._get("restart_every", rule.period)
+        rule.powell_restart = bool(self.powell_restart)
+        return rule
+
+    def search(self, name: str) -> _core.LineSearch | None:
+        if name == "backprop":
+            return None
+        is_quasi_newton = name not in CONJUGATE
+        return _core.LineSearch(
+            self._get("eta", 0.9 if is_quasi_newton else 0.1),
+            self._get("mu", 1e-4),
+            self._get("max_bracket", 20),
+            self._get("max_interpolate", 20),
+            is_quasi_newton and self.eta is None,
+        )
+
+
+def _count(name: str, value: Any) -> int:
+    return min(_checks.integer(name, value, 1), 10**9)
+
+
+_CHECKS: dict[str, Any] = {
+    "eta": lambda name, value: _checks.number(name, value, 0, 1),
+    "mu": lambda name, value: _checks.number(name, value, 0, 0.5, "(]"),
+    "max_bracket": _count,
+    "max_interpolate": _count,
+    "restart_every": _count,
+    "powell_restart": _checks.flag,
+    "memory": _count,
+    "memory_limit": lambda name, value: _checks.number(name, value, 0, ends="(]"),
+    "learning_rate": lambda name, value: _checks.number(name, value, 0, ends="()"),
+    "momentum": lambda name, value: _checks.number(name, value, 0),
+    "classical_momentum": _checks.flag,
+}

@@ -1,0 +1,1 @@
+minimize=scipy_method=None
