@@ -12,8 +12,8 @@ cdef struct Move:
 cdef class Direction:
     cdef Py_ssize_t n
     cdef Preconditioner preconditioner
-    # Whether a step of one along the direction is about right.
-    cdef bint is_scaled
+    # The step to try first along the direction, or zero if the rule cannot tell.
+    cdef double natural_step
     # Iterations between restarts, or zero for none.
     cdef public Py_ssize_t period
 

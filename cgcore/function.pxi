@@ -6,7 +6,7 @@ cdef class Function:
     # Work so far, in the user's unit: passes over the data, or calls of their function.
     cdef public long long evaluations
     # The most that one more `evaluate` may add to that.
-    cdef public long long cost
+    cdef readonly long long cost
 
     def __cinit__(self):
         self.cost = 1
@@ -28,8 +28,8 @@ cdef class PythonFunction(Function):
     """`call(x)` returns the value, a contiguous float64 gradient and the evaluations it took."""
     cdef object call
 
-    def __init__(self, call, Py_ssize_t size):
-        self.call, self.size = call, size
+    def __init__(self, call, Py_ssize_t size, long long cost):
+        self.call, self.size, self.cost = call, size, cost
 
     cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
         with gil:

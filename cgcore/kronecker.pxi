@@ -16,7 +16,7 @@ cdef class Kronecker(Preconditioner):
     cdef long long next_refresh
     cdef public double damping, keep, ridge, pi
 
-    def __init__(self, NetworkObjective objective):
+    def __init__(self, NetworkObjective objective, double whitening=1):
         cdef FactorLayout layout = objective.sums.layout
         cdef Py_ssize_t k, largest = 0
         self.objective, self.layers, self.table = objective, layout.layers, layout.table
@@ -27,6 +27,7 @@ cdef class Kronecker(Preconditioner):
             largest = max(largest, self.layers.layer[k].n_out * padded(self.layers.layer[k].n_in + 1))
         self.left, self.right = Buffer(largest), Buffer(largest)
         self.damping, self.interval, self.keep, self.ridge, self.pi = TUNE.values()
+        self.pi *= whitening
 
     cdef bint is_stale(self, long long iteration) noexcept nogil:
         return iteration >= self.next_refresh

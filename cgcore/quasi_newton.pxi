@@ -20,7 +20,7 @@ cdef class LimitedMemory(Direction):
         self.forget()
 
     cdef void forget(self) noexcept nogil:
-        self.count, self.newest, self.gamma, self.is_scaled = 0, -1, 1, False
+        self.count, self.newest, self.gamma, self.natural_step = 0, -1, 1, 0
 
     cdef inline Py_ssize_t slot(self, Py_ssize_t age) noexcept nogil:
         return self.newest - age if age <= self.newest else self.newest - age + self.memory
@@ -47,10 +47,10 @@ cdef class LimitedMemory(Direction):
         cdef double gamma = sy[self.newest] / dot(
             self.n, y, self.preconditioner.apply(y, self.room.data))
         # Under a good preconditioner the true scale drifts slowly, and one step's view is noisy.
-        if self.is_scaled and self.preconditioner.is_newton_like:
+        if self.natural_step and self.preconditioner.is_newton_like:
             gamma = self.gamma * pow(gamma / self.gamma, 0.3)
         self.gamma = gamma
-        self.is_scaled = True
+        self.natural_step = 1
         return 0
 
     cdef int turn(self, const double* g, const Move* move, double* d) except -1 nogil:
@@ -112,7 +112,7 @@ cdef class SelfScaled(Direction):
         self.product, self.room = Buffer(self.n), Buffer(self.n)
 
     cdef void forget(self) noexcept nogil:
-        self.is_built = self.is_scaled = False
+        self.is_built, self.natural_step = False, 0
 
     cdef bint wants_fresh_curvature(self) noexcept nogil:
         return not self.is_built
@@ -183,7 +183,7 @@ cdef class SelfScaled(Direction):
         cdef double b = -move.step * move.slope_before / dy, h = yHy / sy
         cdef double growth = max(1, b), phi = 1
         cdef double a = b * h - 1, low, theta, sigma, root
-        if not self.is_scaled:
+        if not self.natural_step:
             growth = 1 / h
         elif self.broyden and a > 1e-8:
             # Al-Baali's choice of the Broyden parameter and of the scaling that goes with it.
@@ -199,4 +199,5 @@ cdef class SelfScaled(Direction):
                       g, Hg)
         if phi != 1:
             self.add_term(Hy, 0.5 * growth * (phi - 1) / yHy, 0, Hy, g, Hg)
-        self.is_scaled = True
+        # Scaling only ever enlarges H, so the best step, b, tends to stay below one.
+        self.natural_step = min(1, pow(self.natural_step, 0.8) * pow(b, 0.2) if self.natural_step else 1)

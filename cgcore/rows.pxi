@@ -96,6 +96,10 @@ cdef class PackedRows:
             copy(x.rows, &weights[0], self.weights.data + first)
         return finite
 
+    def first_inputs(self):
+        tile = array_copy(self.n_inputs * self.cols(0), self.inputs(0))
+        return tile.reshape(self.n_inputs, -1)[:, :self.count(0)]
+
     cdef inline Py_ssize_t count(self, Py_ssize_t tile) noexcept nogil:
         return min(self.tile_rows, self.n_rows - tile * self.tile_rows)
 

@@ -29,7 +29,7 @@ cdef class Solver:
     cdef readonly Stop status
     cdef readonly Convergence convergence
     cdef readonly History history
-    cdef readonly double noise
+    cdef readonly double noise, seconds
 
     # Three points take turns, so that none is copied. Pointers, since swaps happen without the GIL.
     cdef tuple points
@@ -38,8 +38,8 @@ cdef class Solver:
     cdef Buffer direction
     cdef Move move
     cdef bint has_move, is_fresh, saw_minus_infinity
-    cdef double unit, expected_fall, noise_floor, typical_value, seconds
-    cdef long long since_restart
+    cdef double unit, expected_fall, noise_floor, typical_value
+    cdef long long started_at, since_restart
 
     def __cinit__(self, Function function, double started):
         self.function, self.n = function, function.size
@@ -66,7 +66,7 @@ cdef class Solver:
         """Evaluates the function at x and forgets every earlier point."""
         self.current_at = self.best_at = 0
         copy(self.n, &x[0], (<Point>self.pool[0]).x)
-        self.unit = 1
+        self.unit, self.started_at = 1, self.iterations
         self.restart(True)
         self.evaluate_current()
         self.record()
@@ -79,16 +79,26 @@ cdef class Solver:
         self.evaluate_current()
 
     def probe(self, const double[::1] x):
-        """Evaluates any point within the budgets, after a run. Returns None if they forbid it."""
+        """Evaluates any point, or returns None if the budgets forbid it."""
         cdef int at = self.spare()
         cdef Point point = self.points[at]
         if self.exhausted() != RUNNING:
             return None
         copy(self.n, &x[0], point.x)
-        self.evaluate(point)
+        self.has_move = False
+        with nogil:
+            self.evaluate(point)
         if point.value < self.best.value and isfinite(point.value + norm(self.n, point.g)):
             self.best_at = at
         return point
+
+    def jump(self, const double[::1] x):
+        """Evaluates a point found elsewhere and, if it is the lowest, takes it as an iteration."""
+        if self.probe(x) is self.best:
+            self.restart(True)
+            self.accept(self.best_at)
+            return True
+        return False
 
     def advance(self, long long iterations, double seconds):
         """Runs until it stops, or pauses after so many iterations or seconds."""
@@ -152,11 +162,12 @@ cdef class Solver:
     cdef double choose_direction(self, Point now) except? -1 nogil:
         """Steps 1 and 4 of section 4.1. Returns the slope along the new direction."""
         cdef double* d = self.direction.data
+        cdef long long age = self.iterations - self.started_at
         if self.rule.period and self.since_restart >= self.rule.period:
             self.restart(False)
         if self.rule.wants_fresh_curvature():
-            if self.is_fresh or self.rule.preconditioner.is_stale(self.iterations):
-                self.rule.preconditioner.refresh(now.x, now.value, self.iterations)
+            if self.is_fresh or self.rule.preconditioner.is_stale(age):
+                self.rule.preconditioner.refresh(now.x, now.value, age)
         self.rule.turn(now.g, &self.move if self.has_move else NULL, d)
         cdef double slope = dot(self.n, now.g, d)
         if self.search is not None and not -INFINITY < slope < 0:
@@ -168,8 +179,8 @@ cdef class Solver:
 
     cdef double first_step(self, double slope) noexcept nogil:
         cdef double step
-        if self.rule.is_scaled:
-            return 1
+        if self.rule.natural_step:
+            return self.rule.natural_step
         if not self.is_fresh:
             return self.expected_fall / -slope
         step = self.first_move / norm(self.n, self.direction.data)

@@ -34,6 +34,8 @@ class Data(Protocol):
 
     def sums(self, n_threads: int, on_poll: Callable[[], None] | None = None) -> _core.RowSums: ...
 
+    def input_moments(self) -> tuple[Floats, Floats]: ...
+
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Any:
     if sample_weight is None:
@@ -104,6 +106,12 @@ class LocalData:
             _checks.require_finite("X", X)
             _checks.require_finite("y", y)
         self.constant += loss.constant(targets, weights)
+
+    def input_moments(self) -> tuple[Floats, Floats]:
+        """Rough means and standard deviations of the packed inputs, from one tile."""
+        inputs = self.rows.first_inputs()
+        deviation = inputs.std(axis=1)
+        return inputs.mean(axis=1), np.where(np.ptp(inputs, axis=1) > 0, deviation, 1.0)
 
     def sums(
         self,

@@ -14,17 +14,17 @@ CONJUGATE = {
     "hager-zhang": _core.HagerZhang,
 }
 PAPERS = (*(name for name in CONJUGATE if name != "hager-zhang"), "backprop")
-METHODS = ("auto", *CONJUGATE, "backprop", "lbfgs", "self-scaled-bfgs")
+DENSE = ("self-scaled-bfgs", "self-scaled-broyden")
+METHODS = ("auto", *CONJUGATE, "backprop", "lbfgs", *DENSE)
 
 _SEARCH = {"eta", "mu", "max_bracket", "max_interpolate"}
 _OPTIONS_OF = {
     **dict.fromkeys(CONJUGATE, _SEARCH | {"restart_every", "powell_restart"}),
     "backprop": {"learning_rate", "momentum", "classical_momentum"},
     "lbfgs": _SEARCH | {"memory"},
-    "self-scaled-bfgs": _SEARCH | {"memory_limit"},
+    **dict.fromkeys(DENSE, _SEARCH | {"memory_limit"}),
     "auto": _SEARCH | {"memory", "memory_limit"},
 }
-TUNE = {"broyden": True, "memory": 10}
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class Method:
 
     def rule(self, name: str, n: int, preconditioner: _core.Preconditioner) -> _core.Direction:
         """`name` is this method's own, or the one that "auto" chose."""
-        memory = self._get("memory", TUNE["memory"])
-        floats = {"lbfgs": 2 * memory * n + memory**2, "self-scaled-bfgs": n * (n + 48)}
+        memory = self._get("memory", 15)
+        floats = {"lbfgs": 2 * memory * n + memory**2, **dict.fromkeys(DENSE, n * (n + 48))}
         what, advice = f"method={name!r} on {n:,} variables", "Use 'lbfgs' or a CG method."
-        if name == "self-scaled-bfgs" and not self.fits_dense(n):
+        if name in DENSE and not self.fits_dense(n):
             raise _checks.TooLargeError(
                 f"{what} would need {8 * n * n / 1e9:,.3g} GB of memory, more than memory_limit. "
                 f"{advice}"
@@ -78,8 +78,8 @@ class Method:
         _checks.require_memory(floats.get(name, 0) + 10 * n, what, "Use a CG method.")
         if name == "lbfgs":
             return _core.LimitedMemory(n, preconditioner, memory)
-        if name == "self-scaled-bfgs":
-            return _core.SelfScaled(n, preconditioner, TUNE["broyden"])
+        if name in DENSE:
+            return _core.SelfScaled(n, preconditioner, name == "self-scaled-broyden")
         if name == "backprop":
             rates = self._get("learning_rate", 0.1), self._get("momentum", 0.0)
             return _core.Backpropagation(n, preconditioner, *rates, bool(self.classical_momentum))
@@ -93,7 +93,7 @@ class Method:
             return None
         is_quasi_newton = name not in CONJUGATE
         return _core.LineSearch(
-            self._get("eta", 0.9 if is_quasi_newton else 0.1),
+            self._get("eta", 0.9 if is_quasi_newton or self.name == "auto" else 0.1),
             self._get("mu", 1e-4),
             self._get("max_bracket", 20),
             self._get("max_interpolate", 20),

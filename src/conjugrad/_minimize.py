@@ -1,1 +1,177 @@
-minimize=scipy_method=None
+"""The solver for any smooth function, with SciPy's conventions."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import OptimizeResult
+
+from . import _checks, _core
+from ._audit import find_mismatch
+from ._functions import UserFunction
+from ._methods import Method
+from ._run import FLOOR_PRECISION, Callback, Run, Stopping, as_result_callback
+from ._status import Status
+
+DEFAULT_TOL = 1e-8
+DEFAULT_GRADIENTS = 50_000
+# Up to here a dense update takes at most about a tenth of a millisecond.
+DENSE_VARIABLES = 1000
+T = dict(move=0.1, dense="self-scaled-broyden", diag=0)
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: ArrayLike,
+    args: Any = (),
+    jac: Any = None,
+    method: str = "auto",
+    *,
+    preconditioner: Any = "auto",
+    f_goal: float | None = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_evals: int | None = None,
+    max_time: float | None = None,
+    callback: Callback | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> OptimizeResult:
+    """Minimise a smooth function without constraints.
+
+    Parameters
+    ----------
+    fun : callable
+        ``fun(x, *args)`` returns the value or, with ``jac=True``, the value and the gradient.
+    x0 : array of any shape
+        Every x, gradient and result has this shape.
+    jac : True, callable or None
+        None takes central differences.
+    preconditioner : callable, optional
+        Returns an approximate inverse Hessian, symmetric and positive definite, times a vector.
+    tol : float, optional
+        The relative size at which the gradient is negligible: 1e-8, or 0 (off) with an `f_goal`.
+    max_evals : int, optional
+        Calls of `fun`. With no budget at all, enough for 50,000 gradients.
+    method, f_goal, max_iter, max_time, callback, verbose, **options
+        As for `train`.
+
+    Returns
+    -------
+    scipy.optimize.OptimizeResult
+        `success` is true only at a stationary point or the goal.
+    """
+    stopping = Stopping(f_goal, tol, max_iter, max_evals, max_time, callback, verbose)
+    chosen = Method.checked(method, options)
+    start = np.atleast_1d(_checks.finite("x0", x0))
+    if start.size == 0:
+        raise ValueError("x0 is empty.")
+    user = UserFunction(fun, jac, args if isinstance(args, tuple) else (args,), start)
+    function = user.compile()
+    run = Run(function, chosen, stopping, DEFAULT_TOL, DEFAULT_GRADIENTS * function.cost, start.shape)
+    user.max_evals, start = run.solver.max_evals, start.ravel()
+    if function.cost > user.max_evals:
+        raise ValueError(
+            f"max_evals={max_evals} is too small: one gradient by finite differences takes "
+            f"{function.cost} evaluations. Raise it, or pass jac."
+        )
+    if method == "auto":
+        is_small = start.size <= DENSE_VARIABLES and chosen.fits_dense(start.size)
+        method = T["dense"] if is_small else "lbfgs"
+    run.solver.first_move = T["move"] * float(np.linalg.norm(start)) or 1.0
+    if T["diag"]:
+        D = np.where(start == 0, np.abs(start).max() or 1, np.abs(start)) ** T["diag"]
+        preconditioner = lambda v: D * v
+    with run:
+        run.use(method, _compile_preconditioner(preconditioner, method, user))
+        run.start(start)
+        run.advance()
+        return _verdict(run, user, start)
+
+
+def _compile_preconditioner(given: Any, method: str, user: UserFunction) -> _core.Preconditioner:
+    if given is None or (isinstance(given, str) and given == "auto"):
+        return _core.Preconditioner()
+    if not callable(given):
+        raise ValueError(f"preconditioner must be a callable or None; got {given!r:.80}.")
+    if method == "backprop":
+        raise ValueError("method='backprop' takes no preconditioner.")
+
+    def apply(v: _checks.Floats) -> _checks.Floats:
+        product = user.vector("The preconditioner's result", given(v.reshape(user.shape).copy()))
+        if not np.isfinite(product).all() or v @ product < 0:
+            raise ValueError("The preconditioner must be finite and positive definite.")
+        return product
+
+    return _core.PythonPreconditioner(apply, user.size)
+
+
+def _verdict(run: Run, user: UserFunction, start: _checks.Floats) -> OptimizeResult:
+    precision = user.epsilon ** (1 / 3) if user.is_differenced else FLOOR_PRECISION
+    status, point = run.conclude(precision)
+    slopes = None
+    if not user.is_differenced and status in (Status.CONVERGED, Status.ROUNDING_FLOOR, Status.STALLED):
+        slopes = find_mismatch(run.solver, start, status != Status.CONVERGED, user.epsilon)
+        if slopes:
+            run.status = Status.GRADIENT_MISMATCH
+        status, point = run.conclude(precision)
+    result = run.result(status, point, **slopes or {})
+    result.njev = user.gradients
+    return result
+
+
+_SCIPY_NAMES = {
+    "maxiter": "max_iter",
+    "maxfun": "max_evals",
+    "maxfev": "max_evals",
+    "disp": "verbose",
+    "c1": "mu",
+    "c2": "eta",
+    "maxcor": "memory",
+    "maxls": "max_interpolate",
+}
+
+
+def scipy_method(
+    fun: Callable[..., Any],
+    x0: ArrayLike,
+    args: Any = (),
+    jac: Any = None,
+    hess: Any = None,
+    hessp: Any = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    **options: Any,
+) -> OptimizeResult:
+    """`minimize` as a `method` for `scipy.optimize.minimize`.
+
+    `options` takes `minimize`'s keywords and SciPy's `maxiter`, `maxfun`, `maxfev`, `gtol`, `ftol`,
+    `disp`, `return_all`, `c1`, `c2`, `maxcor` and `maxls`. The smaller of `gtol` and `ftol` sets
+    `tol`, which is relative. A Hessian is not used.
+    """
+    if bounds is not None or constraints:
+        raise ValueError(
+            "conjugrad does not support bounds or constraints. Use SciPy's 'L-BFGS-B' or 'SLSQP', "
+            "or change variables."
+        )
+    if hess is not None or hessp is not None:
+        warnings.warn("conjugrad does not use hess or hessp.", RuntimeWarning, stacklevel=3)
+    tolerances = [options.pop(name) for name in ("gtol", "ftol") if options.get(name) is not None]
+    if tolerances:
+        options["tol"] = min(tolerances)
+    options = {_SCIPY_NAMES.get(k, k): value for k, value in options.items() if value is not None}
+    if not options.pop("return_all", False):
+        return minimize(fun, x0, args, jac, **options)
+
+    path, callback = [np.array(x0, np.float64)], options.pop("callback", None)
+    notify = callback and as_result_callback(callback)
+
+    def record(intermediate_result: OptimizeResult) -> Any:
+        path.append(intermediate_result.x.copy())
+        return notify and notify(intermediate_result)
+
+    result = minimize(fun, x0, args, jac, callback=record, **options)
+    result.allvecs = path
+    return result

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, Self
@@ -52,12 +53,12 @@ class Stopping:
         return any(limit is not None for limit in (self.max_iter, self.max_evals, self.max_time))
 
 
-def _takes_result(callback: Callback) -> bool:
-    """SciPy's rule: a parameter of this name gets a result, and any other gets x."""
-    try:
-        return set(inspect.signature(callback).parameters) == {"intermediate_result"}
-    except ValueError:  # built-ins have no signature
-        return False
+def as_result_callback(callback: Callback) -> Callback:
+    """SciPy's rule: a parameter named intermediate_result gets the result, and any other gets x."""
+    with suppress(ValueError):  # built-ins have no signature
+        if set(inspect.signature(callback).parameters) == {"intermediate_result"}:
+            return lambda result: callback(intermediate_result=result)
+    return lambda result: callback(result.x)
 
 
 class Run:
@@ -75,7 +76,7 @@ class Run:
         self.function, self.method, self.stopping = function, method, stopping
         self.shape = (function.size,) if shape is None else shape
         self.status: Status | None = None
-        self.names: list[str] = []
+        self.name = method.name
         self.bar: Any = None
         self.solver = solver = _core.Solver(function, stopping.started)
         has_goal = stopping.f_goal is not None
@@ -87,7 +88,7 @@ class Run:
         seconds = math.inf if stopping.max_time is None else stopping.max_time
         solver.deadline = stopping.started + seconds
         solver.first_move = 1.0
-        self.takes_result = stopping.callback is not None and _takes_result(stopping.callback)
+        self.notify = None if stopping.callback is None else as_result_callback(stopping.callback)
 
     def __enter__(self) -> Self:
         if self.stopping.verbose:
@@ -103,43 +104,58 @@ class Run:
     def use(self, name: str, preconditioner: _core.Preconditioner) -> None:
         rule = self.method.rule(name, self.function.size, preconditioner)
         self.solver.use(rule, self.method.search(name))
-        self.names.append(name)
+        self.name = name
 
     def start(self, x: Floats) -> None:
         self.solver.start(x)
-        self.status = None
+        self._notice(False)
 
     def rebase(self) -> None:
         self.solver.rebase()
-        self.status = None
+        self._notice(False)
+
+    def jump(self, x: Floats) -> bool:
+        """Takes x as the next iterate if it is lower than any point so far."""
+        moved = self.solver.jump(x)
+        self._notice(moved)
+        return moved
 
     @property
     def can_evaluate(self) -> bool:
         return self.solver.exhausted() == _core.Stop.RUNNING
+
+    def spent(self) -> float:
+        """The share used of whichever budget is nearest its end."""
+        solver, started = self.solver, self.stopping.started
+        return max(
+            solver.iterations / max(solver.max_iter, 1),
+            self.function.evaluations / solver.max_evals,
+            (perf_counter() - started) / max(solver.deadline - started, 1e-9),
+        )
 
     def advance(self, iterations: int = UNLIMITED) -> Status | None:
         """Returns why it stopped, or None if it only ran out of these iterations."""
         solver = self.solver
         last = solver.iterations + iterations
         while self.status is None and (done := solver.iterations) < last:
-            stop = solver.advance(last - done if self.stopping.callback is None else 1, PAUSE_SECONDS)
-            if stop != _core.Stop.RUNNING:
-                self.status = Status(stop)
-            if self.bar is not None:
-                self.bar.set_postfix(loss=f"{solver.current.value:.6g}", refresh=False)
-                self.bar.update(self.function.evaluations - self.bar.n)
-            if solver.iterations > done and self._callback_stops() and self.status is None:
-                self.status = Status.CALLBACK
+            solver.advance(last - done if self.notify is None else 1, PAUSE_SECONDS)
+            self._notice(solver.iterations > done)
         return self.status
 
+    def _notice(self, moved: bool) -> None:
+        solver = self.solver
+        self.status = None if solver.status == _core.Stop.RUNNING else Status(solver.status)
+        if self.bar is not None:
+            self.bar.set_postfix(loss=f"{solver.current.value:.6g}", refresh=False)
+            self.bar.update(self.function.evaluations - self.bar.n)
+        if moved and self._callback_stops() and self.status is None:
+            self.status = Status.CALLBACK
+
     def _callback_stops(self) -> bool:
-        if (callback := self.stopping.callback) is None:
+        if self.notify is None:
             return False
         try:
-            if self.takes_result:
-                answer = callback(intermediate_result=self.describe(self.solver.current))
-            else:
-                answer = callback(self.solver.current.copy_x().reshape(self.shape))
+            answer = self.notify(self.describe(self.solver.current))
         except StopIteration:
             return True
         return answer is True or answer is np.True_
@@ -153,14 +169,16 @@ class Run:
             nfev=self.function.evaluations,
         )
 
-    def is_stationary(self, precision: float = FLOOR_PRECISION) -> bool:
+    def is_stationary(self, precision: float) -> bool:
         test, value = self.solver.convergence, abs(self.solver.current.value)
         return test.is_flat(FLOOR_FLATNESS, value) or test.is_zero(precision)
 
-    def conclude(self) -> tuple[Status, OptimizeResult]:
+    def conclude(self, precision: float = FLOOR_PRECISION) -> tuple[Status, OptimizeResult]:
         """The status, and the point to report."""
         assert self.status is not None
         current, best = self.solver.current, self.solver.best
+        if self.status == Status.ROUNDING_FLOOR and not self.is_stationary(precision):
+            self.status = Status.STALLED
         # Where rounding hides the order of their values, the stationary point is the better one.
         if self.status in SUCCESSES and current.value <= best.value + self.solver.noise:
             best = current
@@ -174,7 +192,7 @@ class Run:
             success=status in SUCCESSES,
             status=status,
             message=MESSAGES[status].format(**details),
-            method=self.names[-1],
+            method=self.name,
             history=values,
             history_nfev=evaluations.astype(np.int64),
             history_time=seconds,
