@@ -34,6 +34,7 @@ cdef class Direction:
 cdef class Conjugate(Direction):
     cdef Buffer change, room
     cdef double norm_before  # g'Pg
+    cdef bint was_steepest
     cdef public bint powell_restart
 
     def __cinit__(self, *_options):
@@ -51,7 +52,7 @@ cdef class Conjugate(Direction):
             self.conjugate(z, norm_now, self.change.data, move, d)
         else:
             scale(self.n, -1, z, d)
-        self.norm_before = norm_now
+        self.norm_before, self.was_steepest = norm_now, not move
         return 0
 
     cdef int conjugate(self, const double* z, double norm_now, const double* y, const Move* move,
@@ -113,6 +114,8 @@ cdef class Shanno(ThreeTerm):
 
 @cython.final
 cdef class HagerZhang(ThreeTerm):
+    cdef double length  # d' inv(P) d, by its recurrence
+
     def __cinit__(self, *_options):
         self.period = 6 * self.n
 
@@ -121,8 +124,12 @@ cdef class HagerZhang(ThreeTerm):
         cdef const double* Py = self.preconditioner.apply(y, self.more_room.data)
         cdef double dy = move.slope_after - move.slope_before
         cdef double beta = (dot(self.n, y, z) - 2 * dot(self.n, y, Py) * move.slope_after / dy) / dy
-        # The usual lower bound on beta has units; this one keeps descent and has none.
-        combine(self.n, -1, z, max(beta, 0.4 * norm_now / move.slope_before), d, d)
+        if self.was_steepest:
+            self.length = self.norm_before
+        # Of the authors' two lower bounds on beta, this is the one without units.
+        beta = max(beta, 0.4 * move.slope_before / self.length)
+        self.length = norm_now + beta * (beta * self.length - 2 * move.slope_after)
+        combine(self.n, -1, z, beta, d, d)
         return 0
 
 

@@ -3,31 +3,33 @@
 # Damping is split between the two factors. That needs only Cholesky inverses, and it takes fewer
 # evaluations than damping their product exactly, which needs eigenvectors.
 
-TUNE = {"damping": 0.02, "interval": 25, "keep": 1.0, "ridge": 1e-10, "pi": 1.0}
+# The residuals' own curvature, which Gauss-Newton leaves out, shrinks with the loss.
+cdef double DAMPING_PER_LOSS = 0.02
+cdef long long REFRESH_INTERVAL = 25
+cdef double TINY = 1e-60
 
 
 @cython.final
 cdef class Kronecker(Preconditioner):
+    """`input_damping` below one moves damping from A to G, which whitens the inputs harder."""
     cdef NetworkObjective objective
     cdef Layers layers
     cdef Factor[::1] table
-    cdef Buffer factors, inverses, data_factor, left, right
-    cdef Py_ssize_t size, round, interval
+    cdef Buffer factors, left, right
+    cdef Py_ssize_t round
     cdef long long next_refresh
-    cdef public double damping, keep, ridge, pi
+    cdef double input_damping
 
-    def __init__(self, NetworkObjective objective, double whitening=1):
+    def __init__(self, NetworkObjective objective, double input_damping):
         cdef FactorLayout layout = objective.sums.layout
         cdef Py_ssize_t k, largest = 0
         self.objective, self.layers, self.table = objective, layout.layers, layout.table
-        self.size, self.is_newton_like = layout.size, True
-        self.factors, self.inverses = Buffer(self.size), Buffer(self.size)
-        self.data_factor = Buffer(next(b[4] for b in layout.blocks if not b[1]))
+        self.input_damping, self.is_newton_like = input_damping, True
+        self.factors = Buffer(layout.size)
         for k in range(self.layers.depth):
-            largest = max(largest, self.layers.layer[k].n_out * padded(self.layers.layer[k].n_in + 1))
+            largest = max(largest,
+                          self.layers.layer[k].n_out * padded(self.layers.layer[k].n_in + 1))
         self.left, self.right = Buffer(largest), Buffer(largest)
-        self.damping, self.interval, self.keep, self.ridge, self.pi = TUNE.values()
-        self.pi *= whitening
 
     cdef bint is_stale(self, long long iteration) noexcept nogil:
         return iteration >= self.next_refresh
@@ -37,19 +39,18 @@ cdef class Kronecker(Preconditioner):
         cdef Py_ssize_t k
         self.objective.evaluations += 1
         self.objective.sums.sum_factors(x, self.round, factors)
-        scale(self.size, 1 / factors[self.size - 1], factors, factors)
-        # The first layer's inputs never change, so every sample so far counts.
-        self.round += 1
-        cdef double share = self.keep / self.round + 1 - self.keep
-        combine(self.data_factor.size, 1 - share, self.data_factor.data, share, factors,
-                self.data_factor.data)
-        copy(self.data_factor.size, self.data_factor.data, factors)
+        scale(self.factors.size, 1 / factors[self.factors.size - 1], factors, factors)
         for k in range(self.layers.depth):
-            self.invert_layer(k, self.damping * fabs(value))
-        self.next_refresh = iteration + min(max(iteration, 2), self.interval)
+            self.invert_layer(k, DAMPING_PER_LOSS * fabs(value) + TINY)
+        self.round += 1
+        # Curvature changes fastest at the start.
+        self.next_refresh = iteration + min(max(iteration, 2), REFRESH_INTERVAL)
         return 0
 
-    cdef double mean_diagonal(self, Py_ssize_t k, bint is_input) noexcept nogil:
+    cdef inline double* diagonal(self, Factor f, Py_ssize_t i) noexcept nogil:
+        return self.factors.data + f.offset + i * (padded(f.size) + 1)
+
+    cdef double mean_diagonal(self, Py_ssize_t k, bint is_input, double cap) noexcept nogil:
         cdef Py_ssize_t b, i, count = 0
         cdef double total = 0
         cdef Factor f
@@ -58,36 +59,41 @@ cdef class Kronecker(Preconditioner):
             if f.layer == k and f.is_input == is_input:
                 count += f.size
                 for i in range(f.size):
-                    total += self.factors.data[f.offset + i * (padded(f.size) + 1)]
+                    total += min(self.diagonal(f, i)[0], cap)
         return total / count
 
     cdef void invert_layer(self, Py_ssize_t k, double damping) noexcept nogil:
         cdef Layer layer = self.layers.layer[k]
         cdef const double* alphas = self.objective.decay.data + layer.first_weight
-        cdef double share = 1 / self.objective.sums.total_weight, typical = INFINITY
-        cdef Py_ssize_t b, i, row
+        cdef double share = 1 / self.objective.sums.total_weight, least = INFINITY
+        cdef Py_ssize_t b, i
         cdef Factor f
-        cdef double* inverse
         for i in range(layer.n_in):
-            typical = min(typical, alphas[i] * share)
+            least = min(least, alphas[i] * share)
         # G's damping times that of A's input i is the damping plus input i's weight decay.
-        cdef double balance = max(self.mean_diagonal(k, False) / self.mean_diagonal(k, True), 1e-60)
-        cdef double on_deltas = sqrt((damping + typical + 1e-60) * balance) / self.pi
+        # The cap keeps one input in large units from raising the damping of all the others.
+        cdef double balance = self.mean_diagonal(k, False, INFINITY) / self.mean_diagonal(k, True, 1)
+        cdef double on_deltas = sqrt((damping + least) * max(balance, TINY)) / self.input_damping
         for b in range(self.table.shape[0]):
             f = self.table[b]
             if f.layer != k:
                 continue
-            inverse, row = self.inverses.data + f.offset, padded(f.size)
-            scale(f.size * row, 1, self.factors.data + f.offset, inverse)
             for i in range(f.size):
-                inverse[i * row + i] *= 1 + self.ridge
-                inverse[i * row + i] += (
-                    (damping + alphas[f.first + i] * share + 1e-60) / on_deltas if f.is_input
+                # A relative ridge keeps the block positive under rounding when damping vanishes.
+                self.diagonal(f, i)[0] *= 1 + 1e-10
+                self.diagonal(f, i)[0] += (
+                    (damping + alphas[f.first + i] * share) / on_deltas if f.is_input
                     else on_deltas)
-            if not (invert_positive(f.size, inverse, row) and isfinite(norm(f.size * row, inverse))):
-                clear(f.size * row, inverse)
-                for i in range(f.size):
-                    inverse[i * row + i] = 1
+            self.invert_block(f)
+
+    cdef void invert_block(self, Factor f) noexcept nogil:
+        """A block that has overflowed becomes the identity."""
+        cdef double* block = self.factors.data + f.offset
+        cdef Py_ssize_t i, row = padded(f.size)
+        if not (invert_positive(f.size, block, row) and isfinite(norm(f.size * row, block))):
+            clear(f.size * row, block)
+            for i in range(f.size):
+                self.diagonal(f, i)[0] = 1
 
     cdef const double* apply(self, const double* v, double* room) except NULL nogil:
         cdef Py_ssize_t b, j, columns, stride
@@ -101,11 +107,11 @@ cdef class Kronecker(Preconditioner):
             columns, stride = layer.n_in + 1, padded(layer.n_in + 1)
             if f.is_input:
                 p = Product(layer.n_out, f.size, padded(f.size), v + layer.first_weight + f.first,
-                            columns, 1, self.inverses.data + f.offset, padded(f.size), NULL, NULL,
+                            columns, 1, self.factors.data + f.offset, padded(f.size), NULL, NULL,
                             self.left.data + f.first, stride)
                 multiply(&p)
                 continue
-            p = Product(f.size, f.size, stride, self.inverses.data + f.offset, padded(f.size), 1,
+            p = Product(f.size, f.size, stride, self.factors.data + f.offset, padded(f.size), 1,
                         self.left.data + f.first * stride, stride, NULL, NULL, self.right.data,
                         stride)
             multiply(&p)

@@ -18,6 +18,19 @@ cdef class Preconditioner:
 
 
 @cython.final
+cdef class Diagonal(Preconditioner):
+    cdef const double[::1] scales
+
+    def __init__(self, scales):
+        self.scales = scales
+
+    cdef const double* apply(self, const double* v, double* room) except NULL nogil:
+        copy(self.scales.shape[0], v, room)
+        multiply_each(self.scales.shape[0], &self.scales[0], room)
+        return room
+
+
+@cython.final
 cdef class PythonPreconditioner(Preconditioner):
     """`call(v)` returns a contiguous float64 vector of v's size."""
     cdef object call

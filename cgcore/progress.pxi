@@ -52,7 +52,8 @@ cdef class History:
 @cython.final
 cdef class Convergence:
     cdef Py_ssize_t n
-    cdef double first_value, first_gradient, first_size
+    cdef double first_value, first_gradient
+    cdef readonly double first_size
     cdef double value, gradient, size, sensitivity
     cdef double lowest_value, lowest_gradient
     cdef long long observed, idle
@@ -90,14 +91,11 @@ cdef class Convergence:
     cdef bint holds(self, double tol) noexcept nogil:
         # A constant added to f must not loosen the test, nor must a very poor start.
         cdef double yardstick = min(fabs(self.value), self.first_value - self.value)
-        if self.is_flat(tol, yardstick):
-            return True
-        return self.gradient <= tol * self.first_gradient and self.is_zero(tol)
-
-    cpdef bint is_flat(self, double tol, double yardstick) noexcept nogil:
-        """No move as long as x would change f, to first order, by tol times the yardstick."""
+        # No move as long as x would change f, to first order, by tol times the yardstick.
         cdef double reach = max(self.size, tol * self.first_size)
-        return self.gradient == 0 or (reach > 0 and self.gradient * reach <= tol * yardstick)
+        if self.gradient == 0 or (reach > 0 and self.gradient * reach <= tol * yardstick):
+            return True
+        return self.gradient <= tol * self.first_gradient and self.is_zero(0.01 * tol)
 
     cpdef bint is_zero(self, double tol) noexcept nogil:
         """f cannot be told from zero when x is known to a relative precision of tol."""

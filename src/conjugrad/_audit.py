@@ -1,9 +1,37 @@
-"""Checks a gradient against the function's own values where a run has ended."""
+"""Checks of the point where a run has come to rest: is it stationary, and is the gradient true?"""
 
 import numpy as np
 
 from . import _core
 from ._checks import Floats
+
+
+def _irregular(n: int) -> Floats:
+    """Fixed signs and sizes with no pattern, so that no component or symmetry escapes a probe."""
+    return np.cos(np.arange(1, n + 1) ** 2.0)
+
+
+def is_stationary(solver: _core.Solver, precision: float) -> bool:
+    """At the rounding floor tol is out of reach, so looser tests tell a minimum from a stall."""
+    point = solver.current
+    x, gradient = point.copy_x(), point.copy_gradient()
+    if not gradient.any() or solver.convergence.is_zero(10 * precision**0.5):
+        return True
+    # A variable at rest near zero has no size of its own, and its gradient must still count.
+    largest = max(np.abs(x).max(), solver.convergence.first_size) or 1.0
+    sizes = np.where(np.abs(x) > 1e-10 * largest, np.abs(x), largest)
+    with np.errstate(all="ignore"):
+        is_flat = np.abs(gradient) * sizes <= max(1e-5, 10 * precision**0.5) * abs(point.value)
+    if is_flat.all():
+        return True
+    # Under strong curvature, rounding x alone gives this much gradient.
+    nearby = solver.probe(x * (1 + 1e-5 * _irregular(x.size)))
+    if nearby is None:
+        return False
+    with np.errstate(all="ignore"):
+        stiffness = np.abs(nearby.copy_gradient() - gradient) / 1e-5
+        is_noise = np.abs(gradient) <= min(1e4 * precision, 1e-6) * stiffness
+    return bool((is_flat | is_noise & np.isfinite(stiffness)).all())
 
 
 def find_mismatch(
@@ -18,8 +46,7 @@ def find_mismatch(
     x, gradient, value = point.copy_x(), point.copy_gradient(), point.value
     sizes = np.maximum(np.abs(x), np.abs(x - x0))
     sizes[sizes == 0] = sizes.max() or 1.0
-    # Fixed, irregular signs and sizes: an error in any one component shows.
-    directions = [sizes * np.cos(np.arange(1, x.size + 1) ** 2.0)]
+    directions = [sizes * _irregular(x.size)]
     if stalled and gradient.any():
         downhill = -gradient / np.abs(gradient).max()
         directions.insert(0, downhill * sizes.max())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Floats = NDArray[np.float64]
+EPSILON = float(np.finfo(np.float64).eps)
 
 # Data is converted this many values at a time, so that no second copy of it is ever whole.
 CHUNK_VALUES = 1 << 17

@@ -13,7 +13,7 @@ from ._checks import Floats
 from ._losses import Loss
 from ._model import Scaling
 
-CURVATURE_ROWS = 512
+CURVATURE_ROWS = 960
 
 
 @dataclass(frozen=True)

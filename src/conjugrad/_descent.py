@@ -42,7 +42,7 @@ class Descent:
                 self.dense_after = int(30 * (1 + 2.5 * n / max(data.n_rows, 200)) ** 2)
         if kronecker:
             _checks.require_memory(
-                5 * run.function.sums.layout.size + 12 * n,
+                3 * run.function.sums.layout.size + 12 * n,
                 f"Training {n:,} weights with the Kronecker preconditioner",
                 "Use narrower layers, or preconditioner=None.",
             )

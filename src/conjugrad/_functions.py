@@ -7,9 +7,7 @@ import numpy as np
 from scipy.optimize import approx_fprime
 
 from . import _checks, _core
-from ._checks import Floats
-
-EPSILON = float(np.finfo(np.float64).eps)
+from ._checks import EPSILON, Floats
 
 
 class UserFunction:

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from . import _core
 from ._data import Data
 from ._descent import Descent
-from ._run import Run, Stopping
+from ._run import Run
+from ._stopping import Stopping
 
-T = dict(growth=3, gain=0.1, first=2, window=15)
+GROWTH = 3
+WINDOW = 15
 
 
 def shares(data: Data, n_weights: int) -> Iterator[float]:
     """The growing shares of the rows that are worth a stage of their own."""
-    smallest = max(2048, T["first"] * n_weights)
-    stages = int(math.log(max(data.n_rows / smallest, 1), T["growth"]))
-    return (T["growth"] ** -stage for stage in range(stages, 0, -1))
+    smallest = max(2048, 2 * n_weights)
+    stages = int(math.log(max(data.n_rows / smallest, 1), GROWTH))
+    return (GROWTH ** -stage for stage in range(stages, 0, -1))
 
 
 def learn_sample(descent: Descent, n_rows: float) -> None:
@@ -23,10 +25,10 @@ def learn_sample(descent: Descent, n_rows: float) -> None:
     run, first = descent.run, descent.age
     while descent.age - first < 1000:
         before = run.solver.current.value
-        if descent.advance(max(T["window"], (descent.age - first) // 3)) is not None:
+        if descent.advance(max(WINDOW, (descent.age - first) // 3)) is not None:
             return
-        gain = 1 - run.solver.current.value / before
-        if gain < T["gain"] * run.function.size / n_rows:
+        # Fitting noise alone lowers the loss by about the share that the weights are of the rows.
+        if before - run.solver.current.value < 0.4 * before * run.function.size / n_rows:
             return
 
 

@@ -67,7 +67,7 @@ class Method:
 
     def rule(self, name: str, n: int, preconditioner: _core.Preconditioner) -> _core.Direction:
         """`name` is this method's own, or the one that "auto" chose."""
-        memory = self._get("memory", 15)
+        memory = self._get("memory", 15 if n <= 100_000 else 10)
         floats = {"lbfgs": 2 * memory * n + memory**2, **dict.fromkeys(DENSE, n * (n + 48))}
         what, advice = f"method={name!r} on {n:,} variables", "Use 'lbfgs' or a CG method."
         if name in DENSE and not self.fits_dense(n):
@@ -93,7 +93,7 @@ class Method:
             return None
         is_quasi_newton = name not in CONJUGATE
         return _core.LineSearch(
-            self._get("eta", 0.9 if is_quasi_newton or self.name == "auto" else 0.1),
+            self._get("eta", 0.1 if self.name in PAPERS else 0.3 if self.name in CONJUGATE else 0.9),
             self._get("mu", 1e-4),
             self._get("max_bracket", 20),
             self._get("max_interpolate", 20),

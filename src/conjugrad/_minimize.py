@@ -5,21 +5,24 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from . import _checks, _core
 from ._audit import find_mismatch
 from ._functions import UserFunction
-from ._methods import Method
-from ._run import FLOOR_PRECISION, Callback, Run, Stopping, as_result_callback
+from ._methods import PAPERS, Method
+from ._run import Run
 from ._status import Status
+from ._stopping import Callback, Stopping, as_result_callback
 
 DEFAULT_TOL = 1e-8
 DEFAULT_GRADIENTS = 50_000
 # Up to here a dense update takes at most about a tenth of a millisecond.
 DENSE_VARIABLES = 1000
-T = dict(move=0.1, dense="self-scaled-broyden", diag=0)
+
+_AT_REST = (Status.CONVERGED, Status.ROUNDING_FLOOR, Status.STALLED)
 
 
 def minimize(
@@ -49,8 +52,9 @@ def minimize(
         Every x, gradient and result has this shape.
     jac : True, callable or None
         None takes central differences.
-    preconditioner : callable, optional
+    preconditioner : callable, "auto" or None
         Returns an approximate inverse Hessian, symmetric and positive definite, times a vector.
+        "auto" rescales variables that are in different units, except under the paper's methods.
     tol : float, optional
         The relative size at which the gradient is negligible: 1e-8, or 0 (off) with an `f_goal`.
     max_evals : int, optional
@@ -79,16 +83,50 @@ def minimize(
         )
     if method == "auto":
         is_small = start.size <= DENSE_VARIABLES and chosen.fits_dense(start.size)
-        method = T["dense"] if is_small else "lbfgs"
-    run.solver.first_move = T["move"] * float(np.linalg.norm(start)) or 1.0
-    if T["diag"]:
-        D = np.where(start == 0, np.abs(start).max() or 1, np.abs(start)) ** T["diag"]
-        preconditioner = lambda v: D * v
-    with run:
+        method = "self-scaled-bfgs" if is_small else "lbfgs"
+    run.solver.first_move = 0.1 * float(scipy.linalg.norm(start)) or 1.0
+    with run.observer:
         run.use(method, _compile_preconditioner(preconditioner, method, user))
         run.start(start)
+        if isinstance(preconditioner, str) and method not in PAPERS:
+            _advance_rescaled(run)
         run.advance()
         return _verdict(run, user, start)
+
+
+def _advance_rescaled(run: Run) -> None:
+    """Scales the variables at the start, and again if it stalls after their sizes have changed."""
+    scales = _variable_scales(run.solver.current)
+    if scales is not None:
+        run.use(run.name, _core.Diagonal(scales))
+    for _ in range(10):
+        if run.advance() != Status.ROUNDING_FLOOR or scales is None or not run.can_evaluate:
+            return
+        old, scales = scales, _variable_scales(run.solver.current)
+        if scales is None or np.ptp(np.log(scales / old)) < np.log(1e6):
+            return
+        run.use(run.name, _core.Diagonal(scales))
+        run.rebase()
+
+
+def _variable_scales(point: _core.Point) -> _checks.Floats | None:
+    """A diagonal preconditioner for variables in different units, if the start shows any.
+
+    Units show as large variables with small gradients. Sizes alone prove nothing, so x is trusted
+    only as far as a regression of log|gradient| on log|x| bears it out.
+    """
+    x, gradient = point.copy_x(), point.copy_gradient()
+    known = (x != 0) & (gradient != 0) & np.isfinite(gradient)
+    if not known.any():
+        return None
+    sizes = np.log(np.abs(x[known]))
+    sizes -= sizes.mean()
+    sizes *= np.clip(-(sizes @ np.log(np.abs(gradient[known]))) / (sizes @ sizes + 4), 0, 1)
+    if np.ptp(sizes) < np.log(4):
+        return None
+    scales = np.ones(len(x))
+    scales[known] = np.exp(2 * np.clip(sizes, -50, 50))
+    return scales
 
 
 def _compile_preconditioner(given: Any, method: str, user: UserFunction) -> _core.Preconditioner:
@@ -109,14 +147,14 @@ def _compile_preconditioner(given: Any, method: str, user: UserFunction) -> _cor
 
 
 def _verdict(run: Run, user: UserFunction, start: _checks.Floats) -> OptimizeResult:
-    precision = user.epsilon ** (1 / 3) if user.is_differenced else FLOOR_PRECISION
-    status, point = run.conclude(precision)
+    # Differences are good to about the two-thirds power of the values' precision.
+    run.judge_floor(user.epsilon ** (2 / 3 if user.is_differenced else 1))
     slopes = None
-    if not user.is_differenced and status in (Status.CONVERGED, Status.ROUNDING_FLOOR, Status.STALLED):
-        slopes = find_mismatch(run.solver, start, status != Status.CONVERGED, user.epsilon)
+    if not user.is_differenced and run.status in _AT_REST:
+        slopes = find_mismatch(run.solver, start, run.status != Status.CONVERGED, user.epsilon)
         if slopes:
             run.status = Status.GRADIENT_MISMATCH
-        status, point = run.conclude(precision)
+    status, point = run.conclude()
     result = run.result(status, point, **slopes or {})
     result.njev = user.gradients
     return result

@@ -41,6 +41,7 @@ def seek_goal(descent: Descent, data: Data) -> tuple[Status, OptimizeResult, int
         else:
             run.status = Status(run.solver.exhausted())
     descent.advance()
+    run.judge_floor()
     status, point = run.conclude()
     return status, point if best is None or point.fun <= best.fun else best, restarts
 

@@ -2,6 +2,10 @@
 
 from enum import IntEnum
 
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from ._checks import Floats
 from ._core import Stop
 
 
@@ -55,3 +59,19 @@ MESSAGES = {
     ),
     Status.DIVERGED: "Diverged: the value grew without bound. Lower learning_rate or momentum.",
 }
+
+
+def finish(
+    point: OptimizeResult, status: Status, message: str, method: str, history: Floats
+) -> OptimizeResult:
+    """Completes a result. `history` has three rows: values, evaluations and seconds."""
+    point.update(
+        success=status in SUCCESSES,
+        status=status,
+        message=message,
+        method=method,
+        history=history[0],
+        history_nfev=history[1].astype(np.int64),
+        history_time=history[2],
+    )
+    return point

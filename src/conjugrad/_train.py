@@ -10,8 +10,9 @@ from ._methods import PAPERS, Method
 from ._network import Network
 from ._objective import Objective
 from ._restarts import seek_goal
-from ._run import Callback, Run, Stopping
+from ._run import Run
 from ._runtime import serial_blas
+from ._stopping import Callback, Stopping
 
 DEFAULT_TOL = 1e-6
 DEFAULT_EVALS = 10_000
@@ -79,7 +80,7 @@ def train(
     data, architecture = objective._data, net._model.architecture
     needs_blas = kronecker or method not in PAPERS or architecture.layers.uses_blas()
     run = Run(objective._compile(), chosen, stopping, DEFAULT_TOL, DEFAULT_EVALS)
-    with serial_blas(needs_blas), run:
+    with serial_blas(needs_blas), run.observer:
         descent = Descent(run, data, kronecker)
         descent.start(net.weights)
         if method == "auto" and any(shares(data, architecture.n_weights)):
@@ -88,6 +89,7 @@ def train(
             status, point, restarts = seek_goal(descent, data)
         else:
             descent.advance()
+            run.judge_floor()
             (status, point), restarts = run.conclude(), 0
     result = run.result(status, point)
     result.update(preconditioner="kronecker" if kronecker else None, restarts=restarts)
