@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _checks
 from ._checks import Floats
+from ._exportable import Exportable
 from ._model import Architecture, Model
 from ._runtime import thread_option
 
@@ -22,7 +23,7 @@ def draw_weights(architecture: Architecture, init: str, rng: np.random.Generator
     return weights
 
 
-class Network:
+class Network(Exportable):
     """A fully connected feed-forward network. It never rescales data.
 
     Parameters

@@ -1,0 +1,1 @@
+"""Saved files, C and ONNX. The public names are in `_exportable`."""

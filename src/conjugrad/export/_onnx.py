@@ -1,0 +1,152 @@
+"""A model as an ONNX graph, made only of operators that ONNX Runtime has in both precisions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .._checks import Floats
+from .._extras import require_extra
+from .._model import Model, Scaling
+from .._table import Table
+from ._formula import Formula
+
+with require_extra("onnx"):
+    from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+# Those of ONNX 1.8. The package's own default is often newer than any runtime reads.
+OPSET = 13
+IR_VERSION = 7
+# Protocol Buffers cannot write a larger message.
+MAX_BYTES = 2**31 - 1
+
+
+def to_onnx(formula: Formula, dtype: DTypeLike) -> ModelProto:
+    graph = _Graph(_precision(dtype))
+    model = formula.model
+    if model.members.size * graph.dtype.itemsize > MAX_BYTES:
+        raise ValueError("The weights exceed the 2 GB that one ONNX file can hold.")
+    x = "X"
+    if formula.table is not None:
+        x = _scale(graph, _complete(graph, x, formula.table), model.scaling)
+    y = graph.node("Sum", *(_network(graph, x, model, weights) for weights in model.members))
+    y = graph.shift(graph.times(y, model.y_scale / len(model.members)), model.y_offset)
+    if formula.is_binary:
+        y = graph.node("Concat", graph.node("Sub", 1, y), y, axis=1)
+    graph.nodes[-1].output[0] = "Y"
+
+    inputs = [helper.make_tensor_value_info("X", graph.element, ["rows", formula.n_inputs])]
+    outputs = [helper.make_tensor_value_info("Y", graph.element, ["rows", formula.n_outputs])]
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "conjugrad", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="conjugrad",
+        doc_string="\n".join(formula.describe()),
+    )
+
+
+def _precision(dtype: DTypeLike) -> np.dtype[Any]:
+    try:
+        if np.dtype(dtype) in (np.float64, np.float32):
+            return np.dtype(dtype)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"dtype must be float64 or float32; got {dtype!r}.")
+
+
+class _Graph:
+    """Nodes in the order of their making. A value is its name; anything else is a constant."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype, self.element = dtype, helper.np_dtype_to_tensor_dtype(dtype)
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def rounded(self, values: ArrayLike) -> Any:
+        try:
+            with np.errstate(over="raise"):
+                return np.asarray(values, np.float64).astype(self.dtype)
+        except FloatingPointError:
+            raise ValueError(
+                "The model's weights or scales are beyond the range of float32. Export float64."
+            ) from None
+
+    def constant(self, array: Any) -> str:
+        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        names = [x if isinstance(x, str) else self.constant(self.rounded(x)) for x in inputs]
+        result = f"{operator.lower()}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], result, **attributes))
+        return result
+
+    # ONNX Runtime drops an Add or a Mul whose one constant is 0 or 1 once rounded to float32,
+    # even from a float64 graph. These two keep such a step out of its sight.
+
+    def shift(self, x: str, offset: Floats) -> str:
+        return self.node("Sum", x, offset) if offset.any() else x
+
+    def times(self, x: str, factor: Floats) -> str:
+        if (factor == 1).all():
+            return x
+        if (np.abs(factor - 1) < 1e-6).all():
+            x, factor = self.node("Mul", x, 0.5), 2 * factor
+        self.rounded(1 / factor)  # refuses a factor that would round to zero
+        return self.node("Mul", x, factor)
+
+
+def _complete(graph: _Graph, x: str, table: Table) -> str:
+    missing = graph.node("IsNaN", x)
+    x = graph.node("Where", missing, table.fills, x)
+    if not table.flagged:
+        return x
+    flags = graph.node("Gather", missing, graph.constant(np.array(table.flagged, np.int64)), axis=1)
+    return graph.node("Concat", x, graph.node("Cast", flags, to=graph.element), axis=1)
+
+
+def _scale(graph: _Graph, x: str, scaling: Scaling) -> str:
+    # What float32 rounds off a large offset is taken away in a second step.
+    leading = graph.rounded(scaling.offset)
+    x = graph.shift(graph.shift(x, -leading), leading - scaling.offset)
+    z = graph.times(x, 1 / scaling.scale)
+    if np.isinf(scaling.knee).all():
+        return z
+    node = graph.node
+    # As in the core, an input that overflowed when scaled still gives a finite value.
+    size = node("Min", node("Abs", z), min(1e308, float(np.finfo(graph.dtype).max)))
+    inside = node("Min", size, scaling.knee)
+    beyond = node("Log", node("Add", node("Sub", size, inside), 1))
+    return node("Mul", node("Sign", z), node("Add", inside, beyond))
+
+
+def _network(graph: _Graph, x: str, model: Model, weights: Floats) -> str:
+    architecture = model.architecture
+    *hidden, last = architecture.matrices(weights)
+    for layer in hidden:
+        x = _activate(graph, _layer(graph, x, layer), architecture.activation)
+    return _activate(graph, _layer(graph, x, last), architecture.output)
+
+
+def _layer(graph: _Graph, x: str, layer: Floats) -> str:
+    # Not MatMul: ONNX Runtime would fold a scale next to it into a float32 attribute.
+    return graph.node("Gemm", x, layer[:, :-1].T, layer[:, -1])
+
+
+def _activate(graph: _Graph, z: str, function: str) -> str:
+    node = graph.node
+    match function:
+        case "identity":
+            return z
+        case "logistic" | "silu":
+            # ONNX Runtime's Sigmoid loses small probabilities, and in a product it becomes an
+            # operator that has no float64 kernel. The bound keeps -inf from giving NaN.
+            top = 1 if function == "logistic" else node("Max", z, -750)
+            return node("Div", top, node("Add", node("Exp", node("Neg", z)), 1))
+        case "softplus":
+            small = node("Exp", node("Neg", node("Abs", z)))
+            return node("Add", node("Relu", z), node("Log", node("Add", small, 1)))
+        case _:
+            # ONNX has tanh, relu, exp and softmax under the same names.
+            return node(function.capitalize(), z)

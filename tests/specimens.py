@@ -1,0 +1,95 @@
+"""Small fitted models of every kind, with inputs for them, for the tests of saving and export."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import conjugrad as cg
+
+SMALL = {"hidden_layer_sizes": (5, 4), "max_iter": 15, "random_state": 0}
+
+_rng = np.random.default_rng(0)
+X = _rng.uniform(-1, 1, (90, 2))
+y = np.sin(3 * X[:, 0]) + X[:, 1] ** 2
+THIRDS = np.digitize(y, [0, 0.8])
+
+# "size" has missing cells in training and "age" only later. "rust" is a category never seen.
+TABLE = pd.DataFrame(
+    {
+        "colour": np.array(["red", "blue", None], object)[THIRDS],
+        "size": np.where(X[:, 0] > 0.7, np.nan, 100 * X[:, 0]),
+        "age": X[:, 1],
+    }
+)
+NEW_ROWS = pd.DataFrame(
+    {
+        "colour": ["red", "blue", None, "rust"],
+        "size": [20, np.nan, -1e9, 5],
+        "age": [0.5, -0.2, np.nan, 1e6],
+    }
+)
+NEW_ROWS_CODED = np.hstack([[[0, 1, 0], [1, 0, 0], [0, 0, 1], [0, 0, 0]], NEW_ROWS.iloc[:, 1:]])
+
+
+@dataclass
+class Specimen:
+    model: Any
+    X: Any
+    coded: np.ndarray
+
+    @property
+    def expected(self):
+        return outputs(self.model, self.X)
+
+
+def outputs(model, X):
+    """What an exported model should give."""
+    return getattr(model, "predict_proba", model.predict)(X).reshape(len(X), -1)
+
+
+def _on_numbers(kind, X, y, **options):
+    # The last rows lie beyond the knees.
+    new = np.vstack([X[:20], X.mean(axis=0) + 1e3 * (X[:4] - X.mean(axis=0))])
+    return Specimen(kind(**SMALL | options).fit(X, y), new, new)
+
+
+def _on_table(kind, y, **options):
+    return Specimen(kind(**SMALL | options).fit(TABLE, y), NEW_ROWS, NEW_ROWS_CODED)
+
+
+_BUILDERS = {
+    "network": lambda: Specimen(cg.Network([2, 7, 3, 9, 2], init="uniform", seed=0), X, X),
+    "regressor": lambda: _on_numbers(cg.MLPRegressor, X, y),
+    "offset": lambda: _on_numbers(cg.MLPRegressor, X + np.array([1e6, 0]), y),
+    "linear": lambda: _on_numbers(cg.MLPRegressor, X, y[:, None], hidden_layer_sizes=()),
+    "poisson": lambda: _on_numbers(cg.MLPRegressor, X, np.exp(y), loss="poisson"),
+    "ensemble": lambda: _on_table(
+        cg.MLPRegressor, np.c_[y, 50 - 3 * y], n_networks=3, activation="silu", early_stopping=True
+    ),
+    "binary": lambda: _on_table(cg.MLPClassifier, y > 0.4, n_networks=2),
+    "multiclass": lambda: _on_table(
+        cg.MLPClassifier, np.array(["low", "mid", "top"], object)[THIRDS], n_networks=2
+    ),
+    "multilabel": lambda: _on_numbers(cg.MLPClassifier, X, (X > 0).astype(int)),
+}
+NAMES = list(_BUILDERS)
+
+
+@cache
+def specimen(name):
+    """Shared between tests, which must not change it."""
+    return _BUILDERS[name]()
+
+
+def probe(activation, output):
+    """A network that shows each function alone, and inputs that reach far into its tails."""
+    net = cg.Network([2, 2, 2], activation, output)
+    net.weights = np.tile(np.eye(2, 3).ravel(), 2)
+    sizes = [0, 1e-30, 1e-8, 0.3, 1, 5, 19, 37, 80, 100, 709, 720, 800, 1e30]
+    values = np.concatenate([sizes, np.negative(sizes)])
+    # Past this the true value of exp is out of float32's range.
+    values = values[values <= 80] if output == "exp" else values
+    return net, np.c_[values, values[::-1]].astype(np.float32).astype(np.float64)
