@@ -9,13 +9,14 @@ cdef struct Factor:
 
 @cython.final
 cdef class FactorLayout:
-    """Where each block lies in one flat vector, whose last entry is the sample's total weight.
+    """Where each block lies in one flat vector, which ends with two sums over the sample: of the
+    squared errors, and of the weights.
 
     Cutting wide factors into blocks keeps their memory linear in the width.
     """
     cdef Factor[::1] table
     cdef Layers layers
-    cdef readonly list blocks
+    cdef list blocks
     cdef readonly Py_ssize_t size, widest
 
     def __cinit__(self, Layers layers, Py_ssize_t widest):
@@ -31,7 +32,15 @@ cdef class FactorLayout:
                     self.size += size * padded(size)
                     self.widest = max(self.widest, size)
         self.table = np.array(self.blocks, "p,p,p,p,p")
-        self.size += 1
+        self.size += 2
+
+    def split(self, factors):
+        """Views of a vector's blocks, as (layer, whether of A, rows of the whole, matrix)."""
+        return [
+            (layer, is_input, slice(first, first + size),
+             factors[offset:offset + size * padded(size)].reshape(size, -1)[:, :size])
+            for layer, is_input, first, size, offset in self.blocks
+        ]
 
 
 cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
@@ -100,6 +109,9 @@ cdef class CurvaturePass(Job):
         for r in range(t.cols):
             roots[r] = sqrt(row_weights[r])
             out[self.layout.size - 1] += row_weights[r]
+        for j in range(n_outputs):
+            multiply_each(t.cols, roots, t.errors + j * t.cols)
+        out[self.layout.size - 2] += dot(n_outputs * t.cols, t.errors, t.errors)
         self.add_inputs(&t, roots, out)
         for probe in range(n_outputs if self.is_exact else 1):
             for j in range(n_outputs):

@@ -24,6 +24,7 @@ cdef struct Tile:
 @cython.final
 cdef class Layers:
     """A network's shape. It holds no weights and never changes, so threads share it."""
+    cdef tuple arguments
     cdef Layer[::1] table
     cdef Layer* layer
     cdef Activation activation, output
@@ -31,6 +32,7 @@ cdef class Layers:
 
     def __cinit__(self, sizes, activation, output):
         cdef Py_ssize_t k
+        self.arguments = sizes, activation, output
         self.activation, self.output = ACTIVATION_CODES[activation], ACTIVATION_CODES[output]
         self.depth = len(sizes) - 1
         self.n_inputs, self.n_outputs = sizes[0], sizes[self.depth]
@@ -40,6 +42,9 @@ cdef class Layers:
             self.layer[k] = Layer(sizes[k], sizes[k + 1], self.n_weights, self.n_units)
             self.n_weights += (sizes[k] + 1) * sizes[k + 1]
             self.n_units += sizes[k + 1]
+
+    def __reduce__(self):
+        return Layers, self.arguments
 
     cpdef bint uses_blas(self) noexcept:
         cdef Py_ssize_t k

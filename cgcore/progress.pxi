@@ -91,8 +91,8 @@ cdef class Convergence:
     cdef bint holds(self, double tol) noexcept nogil:
         # A constant added to f must not loosen the test, nor must a very poor start.
         cdef double yardstick = min(fabs(self.value), self.first_value - self.value)
-        # No move as long as x would change f, to first order, by tol times the yardstick.
-        cdef double reach = max(self.size, tol * self.first_size)
+        # No move as long as x or x0 would change f, to first order, by tol times the yardstick.
+        cdef double reach = max(self.size, self.first_size)
         if self.gradient == 0 or (reach > 0 and self.gradient * reach <= tol * yardstick):
             return True
         return self.gradient <= tol * self.first_gradient and self.is_zero(0.01 * tol)

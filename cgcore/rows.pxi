@@ -20,6 +20,10 @@ cdef class ColumnMap:
                 if fabs(x[r]) > knee:
                     x[r] = copysign(knee + log1p(min(fabs(x[r]) - knee, 1e308)), x[r])
 
+    def scale_columns(self, double[:, ::1] columns):
+        for column in range(columns.shape[0]):
+            self.apply(column, columns.shape[1], &columns[column, 0])
+
     cdef inline double slope(self, Py_ssize_t column, double x) noexcept nogil:
         cdef double z = fabs(x - self.offset[column]) / self.scale[column]
         return 1 / (self.scale[column] * (1 + max(z - self.knee[column], 0)))
@@ -62,13 +66,14 @@ cdef bint load_tile(const Matrix* X, Py_ssize_t first, Py_ssize_t count, Py_ssiz
 @cython.final
 cdef class PackedRows:
     """Inputs, targets and sample weights, laid out once for every later pass."""
+    cdef Layers layers
     cdef Buffer values, weights
     cdef bint weighted
     cdef Py_ssize_t n_inputs, n_columns
     cdef readonly Py_ssize_t n_rows, n_tiles, tile_rows
 
     def __cinit__(self, Layers layers, Py_ssize_t n_rows, bint weighted):
-        self.n_rows, self.weighted = n_rows, weighted
+        self.layers, self.n_rows, self.weighted = layers, n_rows, weighted
         self.n_inputs, self.n_columns = layers.n_inputs, layers.n_inputs + layers.n_outputs
         # Few rows are cut into an even number of equal tiles, so that two threads finish together.
         cdef Py_ssize_t tiles = ceil_div(n_rows, layers.tile_rows())
@@ -81,6 +86,14 @@ cdef class PackedRows:
         self.weights = Buffer(n_rows if weighted else 2 * self.tile_rows)
         if not weighted:
             fill(self.tile_rows, 1, self.weights.data)
+
+    def __reduce__(self):
+        # The tiles' size travels too, since the reader's instruction set may prefer another.
+        state = self.tile_rows, self.n_tiles, self.values, self.weights
+        return PackedRows, (self.layers, 1, self.weighted), (self.n_rows, *state)
+
+    def __setstate__(self, state):
+        self.n_rows, self.tile_rows, self.n_tiles, self.values, self.weights = state
 
     def store(self, Py_ssize_t first, X, Y, const double[::1] weights, ColumnMap scaling):
         """Packs rows from `first`, the start of a tile. False if X or Y is not all finite."""

@@ -26,6 +26,12 @@ cdef class Buffer:
         self.data = next_cache_line(&view[0])
         self.start, self.size = self.data - &view[0], size
 
+    def __reduce__(self):
+        return Buffer, (self.size,), self.array()
+
+    def __setstate__(self, values):
+        copy_from(values, self.data)
+
     cdef object array(self):
         return self.owner[self.start:self.start + self.size]
 

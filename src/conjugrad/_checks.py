@@ -21,6 +21,10 @@ class TooLargeError(MemoryError, ValueError):
     """The job cannot fit in memory, and nothing has been allocated for it."""
 
 
+class NonFiniteError(ValueError):
+    """The data holds a NaN or an infinity."""
+
+
 def require_memory(n_floats: float, what: str, advice: str) -> None:
     size = 8 * int(n_floats)
     if size < 1 << 26:
@@ -81,11 +85,15 @@ def numeric(name: str, data: Any) -> Any:
     """A real array, or sparse rows, in its own dtype and copied only if it must be."""
     if sparse.issparse(data):
         array = data.tocsr()
+    elif is_dask(data):
+        from ._cluster import whole_rows
+
+        array = whole_rows(data)
     elif np.ma.is_masked(data):
         raise ValueError(f"{name} has masked values. Fill them in or drop their rows.")
     else:
         try:
-            array = data if is_dask(data) and hasattr(data, "chunks") else np.asarray(data)
+            array = np.asarray(data)
             if array.dtype.kind == "O":
                 array = array.astype(np.float64)
         except (TypeError, ValueError, OverflowError) as error:
@@ -138,4 +146,4 @@ def require_finite(name: str, array: Any) -> None:
             row, *column = np.argwhere(~np.isfinite(values))[0]
             kind = "NaN" if np.isnan(values[(row, *column)]) else "infinity"
             place = f"row {rows.start + row}" + "".join(f", column {c}" for c in column)
-            raise ValueError(f"{name} contains {kind} at {place}; all values must be finite.")
+            raise NonFiniteError(f"{name} contains {kind} at {place}; values must be finite.")

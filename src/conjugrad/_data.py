@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _checks, _core
 from ._checks import Floats
 from ._losses import Loss
-from ._model import Scaling
+from ._model import Architecture, Scaling
 
 CURVATURE_ROWS = 960
 
@@ -22,7 +22,12 @@ class Recipe:
 
     loss: Loss
     scaling: Scaling | None = None
+    encode_inputs: Callable[[Any], Floats] = _checks.floats
     encode_targets: Callable[[Any], Floats] = _checks.floats
+
+    @property
+    def layers(self) -> _core.Layers:
+        return self.loss.architecture.layers
 
 
 class Data(Protocol):
@@ -55,6 +60,21 @@ def require_weight(total: float) -> None:
         raise ValueError("sample_weight must have a finite sum, and must not be all zero.")
 
 
+def require_local(y: Any, weights: Any) -> None:
+    if _checks.is_dask(y) or _checks.is_dask(weights):
+        raise ValueError("y and sample_weight can be Dask arrays only when X is one.")
+
+
+def require_room(architecture: Architecture, X: Any) -> None:
+    n_columns = architecture.layer_sizes[0] + architecture.layer_sizes[-1]
+    if not _checks.is_dask(X):
+        _checks.require_memory(
+            X.shape[0] * n_columns,
+            f"A dense copy of {X.shape[0]:,} rows of {n_columns:,} inputs and targets",
+            "Use fewer rows or columns, or a Dask cluster.",
+        )
+
+
 def spread_order(n_rows: int, first: int, count: int) -> NDArray[np.intp]:
     """Part of a golden-ratio permutation, any run of which samples even sorted rows evenly."""
     stride = round(n_rows * 0.6180339887498949)
@@ -65,30 +85,23 @@ def spread_order(n_rows: int, first: int, count: int) -> NDArray[np.intp]:
 
 def factor_layout(recipe: Recipe, n_rows: int) -> _core.FactorLayout:
     """Blocks narrow enough that applying them costs a small share of a pass over the rows."""
-    return _core.FactorLayout(recipe.loss.architecture.layers, min(max(n_rows // 8, 72), 264))
+    return _core.FactorLayout(recipe.layers, min(max(n_rows // 8, 72), 264))
 
 
 class LocalData:
-    """`subset` numbers the rows to take. Rows without weight are checked, and then left out."""
+    """Rows without weight are left out, so that they cannot overflow into the sums."""
 
-    def __init__(
-        self, recipe: Recipe, X: Any, y: Any, weights: Any, subset: NDArray[np.intp] | None = None
-    ) -> None:
+    def __init__(self, recipe: Recipe, X: Any, y: Any, weights: Any) -> None:
+        subset = None
         if weights is not None:
-            require_weight(np.sum(weights if subset is None else weights[subset], dtype=float))
+            require_weight(np.sum(weights, dtype=float))
             if not weights.all():
-                _checks.require_finite("X", X)
-                _checks.require_finite("y", y)
-                subset = np.flatnonzero(weights) if subset is None else subset[weights[subset] > 0]
-        layers = recipe.loss.architecture.layers
+                subset = np.flatnonzero(weights)
+        layers = recipe.layers
         self.recipe = recipe
         self.n_rows = X.shape[0] if subset is None else len(subset)
         n_columns = layers.n_inputs + layers.n_outputs
-        _checks.require_memory(
-            self.n_rows * n_columns,
-            f"A dense copy of {self.n_rows:,} rows of {n_columns:,} inputs and targets",
-            "Use fewer rows or columns, or a Dask cluster.",
-        )
+        require_room(recipe.loss.architecture, X)
         self.rows = _core.PackedRows(layers, self.n_rows, weights is not None)
         self.constant = 0.0
         step = self.rows.tile_rows * max(_checks.CHUNK_VALUES // n_columns // self.rows.tile_rows, 1)
@@ -101,11 +114,15 @@ class LocalData:
         loss, scaling = self.recipe.loss, self.recipe.scaling
         targets = loss.targets(self.recipe.encode_targets(y[order]))
         weights = None if weights is None else _checks.floats(weights[order])
-        inputs = _checks.floats(X[order])
+        inputs = self.recipe.encode_inputs(X[order])
         if not self.rows.store(first, inputs, targets, weights, scaling and scaling.compiled):
             _checks.require_finite("X", X)
             _checks.require_finite("y", y)
         self.constant += loss.constant(targets, weights)
+
+    def __sizeof__(self) -> int:
+        """Dask weighs this when it decides whether to move a chunk or the task."""
+        return 8 * self.n_rows * (self.recipe.layers.n_inputs + self.recipe.layers.n_outputs)
 
     def input_moments(self) -> tuple[Floats, Floats]:
         """Rough means and standard deviations of the packed inputs, from one tile."""
@@ -120,7 +137,7 @@ class LocalData:
         layout: _core.FactorLayout | None = None,
     ) -> _core.LocalSums:
         layout = layout or factor_layout(self.recipe, self.n_rows)
-        layers = self.recipe.loss.architecture.layers
+        layers, n_threads = self.recipe.layers, n_threads or _core.default_threads()
         scratch = (3 * layers.n_units + layers.n_outputs) * self.rows.tile_rows
         _checks.require_memory(
             n_threads * scratch + 5 * layers.n_weights,
@@ -138,6 +155,5 @@ def pack(recipe: Recipe, X: Any, y: Any, weights: Any) -> Data:
         from ._cluster import ClusterData
 
         return ClusterData(recipe, X, y, weights)
-    if _checks.is_dask(y) or _checks.is_dask(weights):
-        raise ValueError("y and sample_weight can be Dask arrays only when X is one.")
+    require_local(y, weights)
     return LocalData(recipe, X, y, weights)

@@ -1,7 +1,8 @@
 """The one description of a fitted model, from which it predicts, is saved and is exported."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
+import copy
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -80,6 +81,11 @@ class Scaling(Description):
     def compiled(self) -> _core.ColumnMap:
         return _core.ColumnMap(self.offset, self.scale, self.knee)
 
+    def apply(self, X: Floats) -> Floats:
+        columns = np.array(X.T, order="C")
+        self.compiled.scale_columns(columns)
+        return columns.T
+
 
 @dataclass(frozen=True, eq=False)
 class Model(Description):
@@ -96,6 +102,10 @@ class Model(Description):
         n_inputs, *_, n_outputs = architecture.layer_sizes
         scaling = Scaling.identity(n_inputs)
         return cls(architecture, weights[None], scaling, np.zeros(n_outputs), np.ones(n_outputs))
+
+    def each(self) -> list["Model"]:
+        """An ensemble's networks, each as a model of its own."""
+        return [replace(self, members=weights[None]) for weights in self.members]
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
@@ -120,7 +130,7 @@ class Model(Description):
         if not is_plain and _checks.is_dask(X):
             from ._cluster import map_rows
 
-            return map_rows(lambda rows: self.compute(quantity, rows, 1), X, tail)
+            return map_rows(partial(copy.deepcopy(self).compute, quantity, n_threads=1), X)
         out = np.zeros((X.shape[0], *tail))
         fill = getattr(self._predictor, quantity)
         with serial_blas(layers.uses_blas()):

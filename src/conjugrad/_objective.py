@@ -54,12 +54,20 @@ class Objective:
         y = recipe.loss.check_shape(y)
         if y.shape[0] != X.shape[0]:
             raise ValueError(f"X has {X.shape[0]} rows, but y has {y.shape[0]}.")
-        self._data = pack(recipe, X, y, check_sample_weight(sample_weight, X.shape[0]))
+        weights = check_sample_weight(sample_weight, X.shape[0])
+        self._data = pack(recipe, X, y, weights)
+        if weights is not None and not _checks.is_dask(X) and not weights.all():
+            # Packing checks only the rows that have weight.
+            _checks.require_finite("X", X)
+            _checks.require_finite("y", y)
         self._layers = net._model.architecture.layers
         self._idle: list[tuple[int, _core.NetworkObjective]] = []
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle": []}
+
     def _compile(self) -> _core.NetworkObjective:
-        sums = self._data.sums(self._n_threads or _core.default_threads())
+        sums = self._data.sums(self._n_threads)
         return _core.NetworkObjective(sums, self._alpha, self._data.constant)
 
     def __call__(self, weights: ArrayLike) -> tuple[float, Floats]:

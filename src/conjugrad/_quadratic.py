@@ -153,4 +153,4 @@ class _Quadratic:
                 break
         method = "conjugate-gradients" if directions is None else "conjugate-directions"
         history = np.array(self.history).T
-        return finish(self.describe(), status, _MESSAGES[status], method, history)
+        return finish(self.describe(), status, _MESSAGES[status], method, history, self.stopping.f_goal)

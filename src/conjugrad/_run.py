@@ -118,4 +118,5 @@ class Run:
     def result(self, status: Status, point: OptimizeResult, **details: float) -> OptimizeResult:
         point.update(nit=self.solver.iterations, nfev=self.function.evaluations)
         message = MESSAGES[status].format(**details)
-        return finish(point, status, message, self.name, self.solver.history.columns())
+        history = self.solver.history.columns()
+        return finish(point, status, message, self.name, history, self.stopping.f_goal)

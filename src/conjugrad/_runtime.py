@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import scipy
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from . import _checks, _core
 
@@ -28,6 +28,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _set_blas_threads(counts: list[int]) -> None:
+    # threadpoolctl ignores all but the thread that last set a limit, and ours take turns.
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, count in zip(_blas().lib_controllers, counts, strict=True):
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
+
+
 class _SerialBlas:
     """Holds BLAS to one thread: ours are already busy, and its sums depend on its own count.
 
@@ -41,7 +49,8 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self.lock:
             if not self.holders:
-                self.limit = _blas().limit(limits=1)
+                self.counts = [library.num_threads for library in _blas().lib_controllers]
+                _set_blas_threads([1] * len(self.counts))
             self.holders.append(threading.get_ident())
 
     def __exit__(self, *_: object) -> None:
@@ -51,7 +60,7 @@ class _SerialBlas:
     def _keep_all_but(self, index: int) -> None:
         del self.holders[index]
         if not self.holders:
-            self.limit.restore_original_limits()
+            _set_blas_threads(self.counts)
 
     def before_fork(self) -> None:
         self.lock.acquire()

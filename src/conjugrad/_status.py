@@ -24,6 +24,9 @@ class Status(IntEnum):
     GRADIENT_MISMATCH = 9
     STALLED = 10
     DIVERGED = Stop.DIVERGED
+    # Only the estimators stop for these two reasons.
+    LEVELLED = 12
+    EARLY_STOPPED = 13
 
 
 SUCCESSES = (Status.CONVERGED, Status.GOAL_REACHED, Status.ROUNDING_FLOOR)
@@ -58,15 +61,23 @@ MESSAGES = {
         "Smooth or rescale it, or try another method."
     ),
     Status.DIVERGED: "Diverged: the value grew without bound. Lower learning_rate or momentum.",
+    Status.LEVELLED: "The loss has levelled off. Lower tol to train for longer.",
+    Status.EARLY_STOPPED: (
+        "The validation loss stopped falling, and its best weights were restored. Raise "
+        "n_iter_no_change to wait longer."
+    ),
 }
 
 
 def finish(
-    point: OptimizeResult, status: Status, message: str, method: str, history: Floats
+    point: OptimizeResult, status: Status, message: str, method: str, history: Floats, f_goal: float | None
 ) -> OptimizeResult:
     """Completes a result. `history` has three rows: values, evaluations and seconds."""
+    success = status in SUCCESSES
+    if success and f_goal is not None and point.fun > f_goal:
+        success, message = False, f"{message} The value there is above f_goal."
     point.update(
-        success=status in SUCCESSES,
+        success=success,
         status=status,
         message=message,
         method=method,
