@@ -34,7 +34,8 @@ class BuildCore(build_ext):
         with TemporaryDirectory() as folder:
             source = Path(folder, "probe.c")
             source.write_text(
-                "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }"
+                "#include <omp.h>\n"
+                "int main(void) { return omp_pause_resource_all(omp_pause_soft); }"
             )
             flag = ["-fopenmp"]
             try:

@@ -9,8 +9,7 @@ cdef struct Factor:
 
 @cython.final
 cdef class FactorLayout:
-    """Where each block lies in one flat vector, which ends with two sums over the sample: of the
-    squared errors, and of the weights.
+    """Where each block lies in one flat vector, whose last entry is the sample's total weight.
 
     Cutting wide factors into blocks keeps their memory linear in the width.
     """
@@ -32,7 +31,7 @@ cdef class FactorLayout:
                     self.size += size * padded(size)
                     self.widest = max(self.widest, size)
         self.table = np.array(self.blocks, "p,p,p,p,p")
-        self.size += 2
+        self.size += 1
 
     def split(self, factors):
         """Views of a vector's blocks, as (layer, whether of A, rows of the whole, matrix)."""
@@ -109,9 +108,6 @@ cdef class CurvaturePass(Job):
         for r in range(t.cols):
             roots[r] = sqrt(row_weights[r])
             out[self.layout.size - 1] += row_weights[r]
-        for j in range(n_outputs):
-            multiply_each(t.cols, roots, t.errors + j * t.cols)
-        out[self.layout.size - 2] += dot(n_outputs * t.cols, t.errors, t.errors)
         self.add_inputs(&t, roots, out)
         for probe in range(n_outputs if self.is_exact else 1):
             for j in range(n_outputs):

@@ -63,16 +63,15 @@ cdef class Kronecker(Preconditioner):
         return total / count
 
     cdef void invert_layer(self, Py_ssize_t k, double damping) noexcept nogil:
-        cdef Layer layer = self.layers.layer[k]
-        cdef const double* alphas = self.objective.decay.data + layer.first_weight
-        cdef double share = 1 / self.objective.sums.total_weight, least = INFINITY
         cdef Py_ssize_t b, i
         cdef Factor f
-        for i in range(layer.n_in):
+        cdef const double* alphas = self.objective.decay.data + self.layers.layer[k].first_weight
+        cdef double share = 1 / self.objective.sums.total_weight, least = INFINITY
+        for i in range(self.layers.layer[k].n_in):
             least = min(least, alphas[i] * share)
         # G's damping times that of A's input i is the damping plus input i's weight decay.
         # The cap keeps one input in large units from raising the damping of all the others.
-        cdef double balance = self.mean_diagonal(k, False, INFINITY) / self.mean_diagonal(k, True, 1)
+        cdef double balance = self.mean_diagonal(k, 0, INFINITY) / self.mean_diagonal(k, 1, 1)
         cdef double on_deltas = sqrt((damping + least) * max(balance, TINY)) / self.input_damping
         for b in range(self.table.shape[0]):
             f = self.table[b]

@@ -53,7 +53,7 @@ cdef class Layers:
                 return True
         return False
 
-    cpdef Py_ssize_t tile_rows(self) noexcept:
+    cdef Py_ssize_t tile_rows(self) noexcept:
         return WIDE_TILE_ROWS if self.uses_blas() else TILE_ROWS
 
     cdef inline double row_work(self) noexcept nogil:

@@ -93,18 +93,17 @@ cdef class NetworkObjective(Function):
     cdef double constant
 
     def __init__(self, RowSums sums, double alpha, double constant):
-        cdef Py_ssize_t k
         self.sums, self.constant, self.size = sums, constant, sums.layers.n_weights
         self.decay, self.summed = Buffer(self.size), Buffer(self.size + 1)
-        for k in range(sums.layers.depth):
-            self.set_alpha(k, np.full(sums.layers.layer[k].n_in, alpha))
+        self.set_alphas([alpha] * sums.layers.depth)
 
-    def set_alpha(self, Py_ssize_t k, const double[::1] alphas):
-        """One for each of layer k's inputs. Biases are exempt."""
-        cdef Layer layer = self.sums.layers.layer[k]
-        cdef Py_ssize_t j
-        for j in range(layer.n_out):
-            copy(layer.n_in, &alphas[0], self.decay.data + layer.first_weight + j * (layer.n_in + 1))
+    def set_alphas(self, alphas):
+        """For each layer, a number or one for each of its inputs. Biases are exempt."""
+        cdef Layer layer
+        for k, alpha in enumerate(alphas):
+            layer = self.sums.layers.layer[k]
+            matrix = self.decay.array()[layer.first_weight:][:layer.n_out * (layer.n_in + 1)]
+            matrix.reshape(layer.n_out, -1)[:, :layer.n_in] = alpha
 
     cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
         cdef double share = 1 / self.sums.total_weight

@@ -44,6 +44,11 @@ cdef class History:
         self.count += 1
         return 0
 
+    def latest(self, Py_ssize_t count):
+        cdef Py_ssize_t i
+        return [(<Buffer>self.chunks[i // HISTORY_CHUNK]).data[3 * (i % HISTORY_CHUNK)]
+                for i in range(self.count - count, self.count)]
+
     def columns(self):
         rows = np.concatenate([(<Buffer>chunk).array() for chunk in self.chunks])
         return rows.reshape(-1, 3)[:self.count].T.copy()

@@ -200,4 +200,5 @@ cdef class SelfScaled(Direction):
         if phi != 1:
             self.add_term(Hy, 0.5 * growth * (phi - 1) / yHy, 0, Hy, g, Hg)
         # Scaling only ever enlarges H, so the best step, b, tends to stay below one.
-        self.natural_step = min(1, pow(self.natural_step, 0.8) * pow(b, 0.2) if self.natural_step else 1)
+        self.natural_step = (min(1, pow(self.natural_step, 0.8) * pow(b, 0.2))
+                             if self.natural_step else 1)

@@ -65,7 +65,9 @@ def backward(net, weights, nets, last):
 def jacobian(net, X):
     nets = forward(net, net.weights, X)[1]
     first = matrices(net, net.weights)[0][:, :-1]
-    seeds = (through_output(net, nets[-1], np.tile(e, (len(X), 1))) for e in np.eye(nets[-1].shape[1]))
+    seeds = (
+        through_output(net, nets[-1], np.tile(e, (len(X), 1))) for e in np.eye(nets[-1].shape[1])
+    )
     return np.stack([backward(net, net.weights, nets, seed)[0] @ first for seed in seeds], axis=1)
 
 

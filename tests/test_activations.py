@@ -31,7 +31,13 @@ def test_within_a_few_ulp_over_the_whole_range(isa, name, rng):
 
 @pytest.mark.parametrize(
     ("name", "low", "high"),
-    [("tanh", -1, 1), ("logistic", 0, 1), ("silu", 0, 1e308), ("softplus", 0, 1e308), ("exp", 0, np.inf)],
+    [
+        ("tanh", -1, 1),
+        ("logistic", 0, 1),
+        ("silu", 0, 1e308),
+        ("softplus", 0, 1e308),
+        ("exp", 0, np.inf),
+    ],
 )
 def test_limits(isa, name, low, high):
     assert unit(name).predict([[-1e308], [1e308]]).ravel().tolist() == [low, high]

@@ -81,10 +81,22 @@ def test_a_linear_model_matches_scikit_learns(rng):
     options = {"hidden_layer_sizes": (), "alpha": 0, "tol": 0}
     for ours, theirs, y, method in [
         (MLPRegressor(**options), Ridge(1e-12), counts, "predict"),
-        (MLPRegressor(loss="poisson", **options), PoissonRegressor(alpha=0, tol=1e-10), counts, "predict"),
-        (MLPClassifier(**options), LogisticRegression(C=1e12, tol=1e-10), counts.clip(0, 2), "predict_proba"),
+        (
+            MLPRegressor(loss="poisson", **options),
+            PoissonRegressor(alpha=0, tol=1e-10),
+            counts,
+            "predict",
+        ),
+        (
+            MLPClassifier(**options),
+            LogisticRegression(C=1e12, tol=1e-10),
+            counts.clip(0, 2),
+            "predict_proba",
+        ),
     ]:
-        found, expected = (getattr(m.fit(X, y, sample_weight=share), method)(X) for m in (ours, theirs))
+        found, expected = (
+            getattr(m.fit(X, y, sample_weight=share), method)(X) for m in (ours, theirs)
+        )
         assert_allclose(found, expected, atol=1e-5)
 
 
@@ -96,8 +108,12 @@ def test_the_public_weights_reproduce_predict_and_the_loss(wave, n_networks):
     (W1, W2), (b1, b2) = model.coefs_, model.intercepts_
     each = np.tanh(model.network_inputs(X) @ W1 + b1[..., None, :]) @ W2 + b2[..., None, :]
     each = each.reshape(n_networks, 200, 20)
-    assert_allclose(model.y_offset_ + model.y_scale_ * each.mean(axis=0), model.predict(X), atol=1e-12)
-    squares = ((each - (y - model.y_offset_) / model.y_scale_) ** 2).sum() + (W1**2).sum() + (W2**2).sum()
+    assert_allclose(
+        model.y_offset_ + model.y_scale_ * each.mean(axis=0), model.predict(X), atol=1e-12
+    )
+    squares = (
+        ((each - (y - model.y_offset_) / model.y_scale_) ** 2).sum() + (W1**2).sum() + (W2**2).sum()
+    )
     assert model.loss_ == pytest.approx(squares / (2 * 200 * n_networks))
 
 
@@ -128,13 +144,23 @@ def test_early_stopping_restores_the_best_weights(rng):
     model = regressor(40, alpha=0, n_iter_no_change=20).fit(X, y, X_val=X_val, y_val=y_val)
     curve = model.validation_loss_curve_
     assert (model.status_, np.argmin(curve)) == (Status.EARLY_STOPPED, len(curve) - 21)
-    assert np.mean((model.predict(X_val) - y_val) ** 2) / 2 / model.y_scale_[0] ** 2 == pytest.approx(min(curve))
+    assert np.mean((model.predict(X_val) - y_val) ** 2) / 2 / model.y_scale_[
+        0
+    ] ** 2 == pytest.approx(min(curve))
 
 
 def test_the_bar_the_callback_and_the_budgets_act(wave, capsys):
     seen = []
-    model = regressor(verbose=True, early_stopping=True, max_iter=4, callback=seen.append).fit(*wave)
-    assert len(seen) == model.n_iter_ == len(model.loss_curve_) == len(model.validation_loss_curve_) == 4
+    model = regressor(verbose=True, early_stopping=True, max_iter=4, callback=seen.append).fit(
+        *wave
+    )
+    assert (
+        len(seen)
+        == model.n_iter_
+        == len(model.loss_curve_)
+        == len(model.validation_loss_curve_)
+        == 4
+    )
     assert "evals" in capsys.readouterr().err
     assert regressor(callback=lambda x: True).fit(*wave).status_ == Status.CALLBACK
     assert regressor(max_time=1e-9, n_networks=3).fit(*wave).status_ == Status.MAX_TIME
@@ -203,7 +229,9 @@ def test_multilabel(wave):
 @pytest.mark.parametrize("n_networks", [1, 2])
 def test_log_probabilities_stay_finite(n_classes, n_networks):
     X, y = load_iris(return_X_y=True)
-    model = MLPClassifier((), n_networks=n_networks, random_state=0).fit(X, y.clip(0, n_classes - 1))
+    model = MLPClassifier((), n_networks=n_networks, random_state=0).fit(
+        X, y.clip(0, n_classes - 1)
+    )
     assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X), atol=1e-14)
     assert -np.inf < model.predict_log_proba(1e4 * X).min() < -1000
 

@@ -16,7 +16,9 @@ def tables(draw):
     rng = np.random.default_rng(draw(st.integers(0, 999)))
     shape = draw(st.sampled_from([1, 2, 7, 9, 97, 700, 7000])), draw(st.sampled_from([1, 2, 9, 80]))
     X = draw(st.sampled_from([rng.standard_normal, rng.standard_cauchy, np.ones]))(shape)
-    weights = draw(st.sampled_from([None, rng.integers(3, size=shape[0]), rng.random(shape[0]) ** 20]))
+    weights = draw(
+        st.sampled_from([None, rng.integers(3, size=shape[0]), rng.random(shape[0]) ** 20])
+    )
     return rng, X * draw(sizes), weights
 
 
@@ -41,7 +43,9 @@ def test_train(table, hidden, activation, pair, method, budget, goal):
         return
     assert result.nfev <= budget
     assert np.isfinite(net.weights).all()
-    assert result.status == cg.Status.NON_FINITE_START or result.fun <= result.history[0] * (1 + 1e-6)
+    assert result.status == cg.Status.NON_FINITE_START or result.fun <= result.history[0] * (
+        1 + 1e-6
+    )
     assert net.jacobian(X[:11]).shape == (len(X[:11]), 2, X.shape[1])
 
 

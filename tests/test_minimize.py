@@ -48,7 +48,15 @@ def test_rosenbrock(method, jac):
 @each_method
 @pytest.mark.parametrize(
     ("size", "unit", "offset"),
-    [(1e-9, 1, 0), (1e30, 1, 0), (1e160, 1, 0), (1e-200, 1, 0), (1, 1e8, 0), (1, 1e-30, 0), (1, 1, 1e12)],
+    [
+        (1e-9, 1, 0),
+        (1e30, 1, 0),
+        (1e160, 1, 0),
+        (1e-200, 1, 0),
+        (1, 1e8, 0),
+        (1, 1e-30, 0),
+        (1, 1, 1e12),
+    ],
 )
 def test_default_stopping_has_no_units(method, size, unit, offset):
     fun = lambda x: (size * q(x / unit) + offset, size * dq(x / unit) / unit)  # noqa: E731
@@ -243,7 +251,9 @@ def test_an_exact_preconditioner_solves_in_one_step():
     assert_allclose(cg.minimize(q, ZEROS, jac=dq, max_iter=1, **options).x, T)
 
 
-@given(st.lists(st.tuples(st.floats(), st.floats(), st.floats()), min_size=1), st.sampled_from(METHODS))
+@given(
+    st.lists(st.tuples(st.floats(), st.floats(), st.floats()), min_size=1), st.sampled_from(METHODS)
+)
 def test_a_hostile_function_never_breaks_the_promises(answers, method):
     calls = []
 

@@ -121,7 +121,9 @@ def test_data_as_users_hold_it(hold, rng):
 def test_class_numbers_stand_for_one_hot_rows(rng):
     X, labels = rng.normal(size=(30, 2)), rng.integers(3, size=30)
     net = cg.Network([2, 3], output="softmax", seed=0)
-    values = [cg.Objective(net, X, y, "log_loss")(net.weights)[0] for y in (labels, np.eye(3)[labels])]
+    values = [
+        cg.Objective(net, X, y, "log_loss")(net.weights)[0] for y in (labels, np.eye(3)[labels])
+    ]
     assert values[0] == values[1]
 
 

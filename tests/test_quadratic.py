@@ -21,7 +21,8 @@ def off_diagonal(gram):
 
 
 @pytest.mark.parametrize(
-    "method", [None, "fletcher-reeves", "polak-ribiere", "hestenes-stiefel", "shanno", "hager-zhang"]
+    "method",
+    [None, "fletcher-reeves", "polak-ribiere", "hestenes-stiefel", "shanno", "hager-zhang"],
 )
 def test_conjugate_steps_and_orthogonal_gradients_end_in_n_steps(system, method):
     Q, b = system

@@ -86,7 +86,9 @@ def test_an_unusable_column_is_named(table, frame, cells):
 
 
 @each_frame
-@pytest.mark.parametrize(("kind", "cells"), [(MLPRegressor, [1.5, None]), (MLPClassifier, ["a", None])])
+@pytest.mark.parametrize(
+    ("kind", "cells"), [(MLPRegressor, [1.5, None]), (MLPClassifier, ["a", None])]
+)
 def test_a_missing_target_is_named(frame, kind, cells):
     with pytest.raises(ValueError, match=r"'price'.*row 1"):
         kind().fit([[1], [2]], frame({"price": cells})["price"])

@@ -30,7 +30,8 @@ def test_the_network_holds_the_best_point_within_the_budget(wave, method, budget
 @pytest.mark.parametrize("method", SEARCHING[1:-2])
 def test_kronecker_speeds_up_every_rule(wave, method):
     plain, helped = (
-        cg.train(small(), *wave, method, preconditioner=p, max_evals=200) for p in (None, "kronecker")
+        cg.train(small(), *wave, method, preconditioner=p, max_evals=200)
+        for p in (None, "kronecker")
     )
     assert helped.fun < plain.fun / 3
 
@@ -42,14 +43,20 @@ def test_the_papers_methods_are_unpreconditioned_unless_asked(wave):
 
 @pytest.mark.parametrize(("loss", "output"), reference.PAIRS)
 def test_kronecker_factors_match_numpy(isa, loss, output, rng):
-    net, X, share = cg.Network([90, 5, 3], output=output, seed=0), rng.normal(size=(50, 90)), rng.uniform(size=50)
+    net, X, share = (
+        cg.Network([90, 5, 3], output=output, seed=0),
+        rng.normal(size=(50, 90)),
+        rng.uniform(size=50),
+    )
     y = reference.targets(rng, 50, 3, loss, output)
     sums = cg.Objective(net, X, y, loss, sample_weight=share)._compile().sums
     factors = sums.factors(net.weights, 0)
 
     inputs, nets = reference.forward(net, net.weights, X)
     out = reference.FUNCTIONS[output][0](nets[-1])
-    J = np.stack([reference.through_output(net, nets[-1], np.tile(e, (50, 1))) for e in np.eye(3)], 1)
+    J = np.stack(
+        [reference.through_output(net, nets[-1], np.tile(e, (50, 1))) for e in np.eye(3)], 1
+    )
     curvature = np.minimum(1, 1 / abs(out - y)) if loss == "huber" else np.ones_like(y)
     H = J if loss in ("log_loss", "poisson") else np.einsum("rki,rk,rkj->rij", J, curvature, J)
     back = reference.matrices(net, net.weights)[1][:, :-1] * (1 - np.tanh(nets[0]) ** 2)[:, None]

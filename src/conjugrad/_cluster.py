@@ -65,7 +65,7 @@ def _pack(recipe: Recipe, X: Any, y: Any, weights: Any) -> LocalData | None:
 def _survey(chunk: LocalData | None) -> tuple[int, float, float]:
     if chunk is None:
         return 0, 0.0, 0.0
-    return chunk.n_rows, chunk.rows.weight_of(chunk.rows.n_tiles), chunk.constant
+    return chunk.n_rows, chunk.total_weight, chunk.constant
 
 
 def _sum_chunks(request: "_Request", *chunks: LocalData) -> list[Floats]:
@@ -132,7 +132,7 @@ class ClusterData:
             worker = min(loads, key=loads.__getitem__)
             loads[worker] += sizes[index] / threads[worker]
             homes[worker].append(index)
-        futures = {}
+        futures: dict[int, Any] = {}
         for worker, indices in homes.items():
             tasks = [pack(recipe, *(column[index] for column in blocks)) for index in indices]
             placed = self.client.compute(tasks, workers=worker, allow_other_workers=True)
@@ -182,8 +182,9 @@ class _Sums:
         return self.data.total(request)
 
     def use_share(self, share: float) -> None:
-        self.share = share
-        self.total_weight = float(self._total(None, None))
+        if share != self.share:
+            self.share = share
+            self.total_weight = float(self._total(None, None))
 
     def loss(self, weights: Floats) -> Floats:
         return self._total(weights, None)

@@ -35,6 +35,7 @@ class Data(Protocol):
 
     recipe: Recipe
     n_rows: int
+    total_weight: float
     constant: float
 
     def sums(self, n_threads: int, on_poll: Callable[[], None] | None = None) -> _core.RowSums: ...
@@ -104,18 +105,23 @@ class LocalData:
         require_room(recipe.loss.architecture, X)
         self.rows = _core.PackedRows(layers, self.n_rows, weights is not None)
         self.constant = 0.0
-        step = self.rows.tile_rows * max(_checks.CHUNK_VALUES // n_columns // self.rows.tile_rows, 1)
+        step = self.rows.tile_rows * max(
+            _checks.CHUNK_VALUES // n_columns // self.rows.tile_rows, 1
+        )
         for first in range(0, self.n_rows, step):
             order = spread_order(self.n_rows, first, min(step, self.n_rows - first))
             self._pack(first, order if subset is None else subset[order], X, y, weights)
-        self.constant /= self.rows.weight_of(self.rows.n_tiles)
+        self.total_weight = self.rows.weight_of(self.rows.n_tiles)
+        self.constant /= self.total_weight
 
     def _pack(self, first: int, order: NDArray[np.intp], X: Any, y: Any, weights: Any) -> None:
         loss, scaling = self.recipe.loss, self.recipe.scaling
         targets = loss.targets(self.recipe.encode_targets(y[order]))
         weights = None if weights is None else _checks.floats(weights[order])
         inputs = self.recipe.encode_inputs(X[order])
-        if not self.rows.store(first, inputs, targets, weights, scaling and scaling.compiled):
+        if not self.rows.store(
+            first, inputs, targets, weights, scaling.compiled if scaling else None
+        ):
             _checks.require_finite("X", X)
             _checks.require_finite("y", y)
         self.constant += loss.constant(targets, weights)

@@ -24,6 +24,8 @@ class Descent:
     """Steers a run on a network's objective. A named method is used as it is."""
 
     def __init__(self, run: Run, data: Data, kronecker: bool) -> None:
+        assert isinstance(run.function, _core.NetworkObjective)
+        self.objective = run.function
         loss, n = data.recipe.loss, run.function.size
         architecture = loss.architecture
         n_targets = data.n_rows * architecture.layer_sizes[-1]
@@ -42,12 +44,12 @@ class Descent:
                 self.dense_after = int(30 * (1 + 2.5 * n / max(data.n_rows, 200)) ** 2)
         if kronecker:
             _checks.require_memory(
-                3 * run.function.sums.layout.size + 12 * n,
+                3 * self.objective.sums.layout.size + 12 * n,
                 f"Training {n:,} weights with the Kronecker preconditioner",
                 "Use narrower layers, or preconditioner=None.",
             )
         self.preconditioner = (
-            _core.Kronecker(run.function, input_damping) if kronecker else _core.Preconditioner()
+            _core.Kronecker(self.objective, input_damping) if kronecker else _core.Preconditioner()
         )
 
     def start(self, weights: Floats) -> None:

@@ -39,7 +39,9 @@ class UserFunction:
         if isinstance(returned, float):
             return returned
         if isinstance(returned, tuple):
-            raise ValueError("fun must return a scalar. If it returns a gradient too, pass jac=True.")
+            raise ValueError(
+                "fun must return a scalar. If it returns a gradient too, pass jac=True."
+            )
         array = _checks.numeric("The value of fun", returned)
         if array.size != 1 or returned is None:
             raise ValueError(f"fun must return a scalar; got {returned!r:.80}.")

@@ -93,7 +93,9 @@ class Method:
             return None
         is_quasi_newton = name not in CONJUGATE
         return _core.LineSearch(
-            self._get("eta", 0.1 if self.name in PAPERS else 0.3 if self.name in CONJUGATE else 0.9),
+            self._get(
+                "eta", 0.1 if self.name in PAPERS else 0.3 if self.name in CONJUGATE else 0.9
+            ),
             self._get("mu", 1e-4),
             self._get("max_bracket", 20),
             self._get("max_interpolate", 20),

@@ -74,7 +74,9 @@ def minimize(
         raise ValueError("x0 is empty.")
     user = UserFunction(fun, jac, args if isinstance(args, tuple) else (args,), start)
     function = user.compile()
-    run = Run(function, chosen, stopping, DEFAULT_TOL, DEFAULT_GRADIENTS * function.cost, start.shape)
+    run = Run(
+        function, chosen, stopping, DEFAULT_TOL, DEFAULT_GRADIENTS * function.cost, start.shape
+    )
     user.max_evals, start = run.solver.max_evals, start.ravel()
     if function.cost > user.max_evals:
         raise ValueError(

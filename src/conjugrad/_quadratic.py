@@ -107,7 +107,11 @@ class _Quadratic:
 
     def describe(self) -> OptimizeResult:
         return OptimizeResult(
-            x=self.x.copy(), fun=self.history[-1][0], jac=self.g.copy(), nit=self.nit, nfev=self.nfev
+            x=self.x.copy(),
+            fun=self.history[-1][0],
+            jac=self.g.copy(),
+            nit=self.nit,
+            nfev=self.nfev,
         )
 
     def stop(self) -> Status | None:
@@ -149,8 +153,12 @@ class _Quadratic:
             self.history.append((self.value(), self.nfev, perf_counter() - self.stopping.started))
             observer.show(self.history[-1][0], self.nfev)
             if observer.stops(self.describe):
-                status = self.stop() if self.stop() in SUCCESSES else Status.CALLBACK
+                status = self.stop()
+                if status is None or status not in SUCCESSES:
+                    status = Status.CALLBACK
                 break
         method = "conjugate-gradients" if directions is None else "conjugate-directions"
         history = np.array(self.history).T
-        return finish(self.describe(), status, _MESSAGES[status], method, history, self.stopping.f_goal)
+        return finish(
+            self.describe(), status, _MESSAGES[status], method, history, self.stopping.f_goal
+        )

@@ -27,7 +27,7 @@ _DEAD_ENDS = (Status.CONVERGED, Status.ROUNDING_FLOOR)
 def seek_goal(descent: Descent, data: Data) -> tuple[Status, OptimizeResult, int]:
     """Continues a started descent. Returns the status, the best point and the restarts made."""
     run, architecture = descent.run, data.recipe.loss.architecture
-    rng = np.random.default_rng(zlib.crc32(run.solver.current.copy_x()))
+    rng = np.random.default_rng(zlib.crc32(run.solver.current.copy_x().tobytes()))
     best, restarts = None, 0
     while _is_stuck(descent):
         point = run.describe(run.solver.best)

@@ -35,9 +35,11 @@ class Run:
         self.observer = Observer(stopping)
         self.solver = solver = _core.Solver(function, stopping.started)
         has_goal = stopping.f_goal is not None
-        solver.f_goal = stopping.f_goal if has_goal else -math.inf
+        solver.f_goal = -math.inf if stopping.f_goal is None else stopping.f_goal
         solver.tol = (0 if has_goal else default_tol) if stopping.tol is None else stopping.tol
-        solver.max_iter = UNLIMITED if stopping.max_iter is None else int(min(stopping.max_iter, UNLIMITED))
+        solver.max_iter = (
+            UNLIMITED if stopping.max_iter is None else int(min(stopping.max_iter, UNLIMITED))
+        )
         fallback = UNLIMITED if stopping.has_budget else default_evals
         solver.max_evals = int(min(stopping.max_evals or fallback, UNLIMITED))
         seconds = math.inf if stopping.max_time is None else stopping.max_time

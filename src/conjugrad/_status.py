@@ -70,7 +70,12 @@ MESSAGES = {
 
 
 def finish(
-    point: OptimizeResult, status: Status, message: str, method: str, history: Floats, f_goal: float | None
+    point: OptimizeResult,
+    status: Status,
+    message: str,
+    method: str,
+    history: Floats,
+    f_goal: float | None,
 ) -> OptimizeResult:
     """Completes a result. `history` has three rows: values, evaluations and seconds."""
     success = status in SUCCESSES

@@ -28,10 +28,14 @@ class Stopping:
     started: float = field(default_factory=perf_counter)
 
     def __post_init__(self) -> None:
-        for name, low in (("max_iter", 0), ("max_evals", 1)):
+        for name, least in (("max_iter", 0), ("max_evals", 1)):
             if getattr(self, name) is not None:
-                _checks.integer(name, getattr(self, name), low)
-        for name, low, ends in (("f_goal", -math.inf, "[)"), ("tol", 0, "[)"), ("max_time", 0, "[]")):
+                _checks.integer(name, getattr(self, name), least)
+        for name, low, ends in (
+            ("f_goal", -math.inf, "[)"),
+            ("tol", 0, "[)"),
+            ("max_time", 0, "[]"),
+        ):
             if getattr(self, name) is not None:
                 _checks.number(name, getattr(self, name), low, ends=ends)
         if self.callback is not None and not callable(self.callback):

@@ -84,7 +84,7 @@ def train(
         descent = Descent(run, data, kronecker)
         descent.start(net.weights)
         if method == "auto" and any(shares(data, architecture.n_weights)):
-            warm_up(run, data, objective._compile(), kronecker)
+            warm_up(run, data, objective._compile, kronecker)
         if method == "auto" and f_goal is not None and f_goal > 0:
             status, point, restarts = seek_goal(descent, data)
         else:

@@ -5,7 +5,6 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,31 +18,32 @@ from .._data import Recipe, check_sample_weight, require_room
 from .._exportable import Exportable
 from .._losses import Loss
 from .._methods import Method
-from .._model import Architecture, Model
+from .._model import ACTIVATIONS, Architecture, Model
 from .._network import draw_weights
 from .._runtime import thread_option
-from .._status import Status
+from .._status import MESSAGES
 from .._stopping import Stopping
 from .._table import Table
-from . import _columns, _evidence
-from ._ensemble import train_members
-from ._fit import Member, Plan
+from . import _columns
+from ._committee import Committee
+from ._fit import Fit, Options
 from ._sample import Rows, rowwise
 from ._scaling import fit_inputs
 
 MAX_NETWORKS = 1000
-T = dict(init=1.0)
 
 
 class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
     _model: Model
     _table: Table
+    _auto_activation: str
+    n_outputs_: int
 
     hidden_layer_sizes: Any
     activation: str
     alpha: float | str
     method: str
-    n_networks: int
+    n_networks: int | str
     max_iter: int | None
     max_time: float | None
     tol: float | None
@@ -58,29 +58,25 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
 
     def _keep_options(self, arguments: dict[str, Any]) -> None:
         """scikit-learn reads the options from each subclass's own signature."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @abstractmethod
     def _read_targets(self, y: Any, is_new: bool) -> Any:
         """Checks y and returns it as numbers. If it is new, learns what kind of target it is."""
 
     @abstractmethod
-    def _output_layer(self, y: Any) -> tuple[int, str]:
-        """The number of outputs, and their function."""
+    def _output(self, y: Any) -> str: ...
 
     @abstractmethod
     def _loss(self, architecture: Architecture) -> Loss: ...
 
     @abstractmethod
-    def _target_scales(self, rows: Rows, n_outputs: int) -> tuple[Floats, Floats]: ...
+    def _target_scales(self, rows: Rows) -> tuple[Floats, Floats]: ...
 
     def _weigh(self, rows: Rows) -> Rows:
         return rows
 
-    def _strata(self, rows: Rows) -> Any:
-        return None
-
-    def _finish(self, members: list[Member], plan: Plan, rows: Rows, held: Rows | None) -> None:
+    def _finish(self, fit: Fit, held: Rows | None) -> None:
         """Learns whatever else depends on the trained networks."""
 
     def fit(
@@ -110,51 +106,57 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
         return self
 
     def _fit(self, given: tuple[Any, Any, Any], given_held: tuple[Any, Any, Any]) -> None:
-        stopping = Stopping(None, 1e-9 if self.tol is None else min(_checks.number("tol", self.tol, 0), 1e-9),
-                            self.max_iter, None, self.max_time, self.callback, self.verbose)
+        tol = None if self.tol is None else _checks.number("tol", self.tol, 0)
+        limits = self.max_iter, None, self.max_time, self.callback, self.verbose
+        stopping = Stopping(None, 0 if tol == 0 else None, *limits)
         method, n_threads = Method.checked(self.method, {}), thread_option(self.n_threads)
-        is_auto = isinstance(self.alpha, str) and _checks.choice("alpha", self.alpha, ["auto"])
-        alpha = None if is_auto else _checks.number("alpha", self.alpha, 0)
-        n_networks = _checks.integer("n_networks", self.n_networks, 1)
-        _checks.number("n_networks", n_networks, 1, MAX_NETWORKS, "[]")
-        patience = _checks.integer("n_iter_no_change", self.n_iter_no_change, 1)
+        alpha = None if _is_auto("alpha", self.alpha) else _checks.number("alpha", self.alpha, 0)
+        options = Options(alpha, tol, _checks.integer("n_iter_no_change", self.n_iter_no_change, 1))
         fraction = _checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
-        rng = _random_generator(self.random_state)
+        holds_out = _checks.flag("early_stopping", self.early_stopping)
         is_warm = _checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        rng = _random_generator(self.random_state)
 
-        rows = self._read(*given, is_new=not is_warm)
-        held = None
+        rows, held = self._read(*given, is_new=not is_warm), None
         if any(part is not None for part in given_held):
             if given_held[0] is None or given_held[1] is None:
                 raise ValueError("X_val and y_val must be given together.")
             held = self._weigh(self._read(*given_held, is_new=False))
-        size = rows.effective_size()
-        rows = self._weigh(rows)
+            _columns.find_missing(held.X, self._table)
+        size, rows = rows.effective_size(), self._weigh(rows)
         missing = _columns.find_missing(rows.X, self._table)
         if is_warm:
-            self._check_warm_start(rows, size, n_networks)
+            self._check_warm_start(rows)
         else:
-            self._model = self._untrained_model(rows, missing, size, n_networks, rng)
-            self.alphas_ = [np.full((n_networks, n), _evidence.T["start" if hasattr(self, "loss") else "cstart"])
-                            for n in self._model.architecture.layer_sizes[:-1]]
+            self._model = self._untrained_model(rows, missing, size, rng)
             self.loss_curve_: list[float] = []
-        if _checks.flag("early_stopping", self.early_stopping) and held is None:
-            rows, held = rows.split(fraction, self._strata(rows), rng)
-            size *= 1 - fraction
+        if holds_out and held is None:
+            (rows, held), size = rows.split(fraction, rng), size * (1 - fraction)
 
         model = self._model
+        targets = partial(_scale_targets, model.y_offset, model.y_scale)
         recipe = Recipe(
-            self._loss(model.architecture),
-            model.scaling,
-            self._table.complete,
-            partial(_scale_targets, model.y_offset, model.y_scale),
+            self._loss(model.architecture), model.scaling, self._table.complete, targets
         )
-        data = rows.pack(recipe)
-        plan = Plan(data, held and held.pack(recipe), size, method, alpha, self.tol, patience)
-        starts = [(w, [layer[i] for layer in self.alphas_]) for i, w in enumerate(model.members)]
-        members = train_members(plan, starts, is_warm, stopping, n_threads)
-        self._adopt(members)
-        self._finish(members, plan, rows, held)
+        is_local = not _checks.is_dask(rows.X)
+        with Committee(len(model.members), method, stopping, n_threads, is_local) as committee:
+            fit = Fit(committee, recipe, rows, held, size, options)
+            weights, self.loss_ = fit.run(model.members, self.alpha_ if is_warm else None, rng)
+            self._model = replace(model, members=weights)
+            self._record(fit)
+            self._finish(fit, held)
+
+    def _record(self, fit: Fit) -> None:
+        committee = fit.committee
+        assert committee.status is not None
+        self.alpha_: float = (
+            fit.alpha * fit.prior.row_weight if fit.options.alpha is None else fit.options.alpha
+        )
+        self.status_, self.message_ = committee.status, MESSAGES[committee.status]
+        self.n_iter_, self.n_evals_ = len(committee.curve), committee.n_evals
+        self.method_ = committee.runs[0].name
+        self.loss_curve_ = self.loss_curve_ + committee.curve
+        self.validation_loss_curve_ = fit.stopper.losses if fit.stopper else None
 
     def _read(self, X: Any, y: Any, sample_weight: Any, is_new: bool) -> Rows:
         if y is None:
@@ -187,62 +189,56 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
             self._table = _columns.describe(cells, [str(label) for label in labels])
         return _columns.code(cells, self._table)
 
-    def _architecture(self, n_inputs: int, rows: Rows, size: float) -> Architecture:
-        n_outputs, output = self._output_layer(rows.y)
-        hidden = self.hidden_layer_sizes
-        if isinstance(hidden, str):
-            _checks.choice("hidden_layer_sizes", hidden, ["auto"])
-            hidden = (64, 64)
-        elif not np.iterable(hidden):
-            hidden = (hidden,)
+    def _shape(self, n_inputs: int, rows: Rows, auto: tuple[Any, int]) -> tuple[Architecture, int]:
+        """The architecture and the number of networks, given what "auto" stands for."""
+        hidden, n_networks = self.hidden_layer_sizes, self.n_networks
+        is_auto = _is_auto("hidden_layer_sizes", hidden)
+        hidden = auto[0] if is_auto else hidden if np.iterable(hidden) else (hidden,)
         widths = [_checks.integer("each of hidden_layer_sizes", width, 1) for width in hidden]
-        return Architecture.checked((n_inputs, *widths, n_outputs), self.activation, output)
+        if _is_auto("n_networks", n_networks):
+            n_networks = auto[1] if is_auto else 1
+        _checks.number(
+            "n_networks", _checks.integer("n_networks", n_networks, 1), 1, MAX_NETWORKS, "[]"
+        )
+        sizes, output = (n_inputs, *widths, self.n_outputs_), self._output(rows.y)
+        activation = _checks.choice("activation", self.activation, ("auto", *ACTIVATIONS))
+        if activation == "auto":
+            activation = self._auto_activation if is_auto else "tanh"
+        return Architecture.checked(sizes, activation, output), int(n_networks)
 
     def _untrained_model(
-        self, rows: Rows, missing: Any, size: float, n_networks: int, rng: np.random.Generator
+        self, rows: Rows, missing: Any, size: float, rng: np.random.Generator
     ) -> Model:
-        architecture = self._architecture(len(missing) + int(missing.sum()), rows, size)
-        n_inputs, *hidden, n_outputs = architecture.layer_sizes
+        n_inputs = len(missing) + int(missing.sum())
+        architecture, n_networks = self._shape(n_inputs, rows, _auto_shape(size, self.n_outputs_))
+        require_room(architecture, rows.X)
         _checks.require_memory(
-            3 * n_networks * architecture.n_weights,
-            f"{n_networks} network(s) of {architecture.n_weights:,} weights",
+            50 * n_networks * architecture.n_weights,
+            f"Training {n_networks} network(s) of {architecture.n_weights:,} weights",
             "Use narrower layers.",
         )
-        require_room(architecture, rows.X)
-        table, is_linear = self._table, not hidden or architecture.activation == "identity"
-        self._table, scaling = rows.on_sample(
-            lambda X, _, weights: fit_inputs(table, missing, is_linear, X, weights)
-        )
-        members = T["init"] * np.array([draw_weights(architecture, "glorot", rng) for _ in range(n_networks)])
-        return Model(architecture, members, scaling, *self._target_scales(rows, n_outputs))
+        is_linear = len(architecture.layer_sizes) == 2 or architecture.activation == "identity"
+        learn = partial(fit_inputs, self._table, missing, is_linear)
+        self._table, scaling = rows.on_sample(lambda X, _, weights: learn(X, weights))
+        members = np.array([draw_weights(architecture, "glorot", rng) for _ in range(n_networks)])
+        return Model(architecture, members, scaling, *self._target_scales(rows))
 
-    def _check_warm_start(self, rows: Rows, size: float, n_networks: int) -> None:
-        old = self._model.architecture
-        new = self._architecture(old.layer_sizes[0], rows, size)
-        if isinstance(self.hidden_layer_sizes, str):
-            new = Architecture((*old.layer_sizes[:-1], new.layer_sizes[-1]), new.activation, new.output)
-        if (new, n_networks) != (old, len(self._model.members)):
+    def _check_warm_start(self, rows: Rows) -> None:
+        old, count = self._model.architecture, len(self._model.members)
+        new, n_networks = self._shape(old.layer_sizes[0], rows, (old.layer_sizes[1:-1], count))
+        if (new, n_networks) != (old, count):
             raise ValueError(
                 "warm_start=True needs the hidden_layer_sizes, activation, outputs and n_networks "
-                f"of the last fit, {len(self._model.members)} x {old}; got {n_networks} x {new}."
+                f"of the last fit, {count} x {old}; got {n_networks} x {new}."
             )
 
-    def _adopt(self, members: list[Member]) -> None:
-        results = [member.result for member in members]
-        for result in results:
-            if result.status in (Status.NON_FINITE_START, Status.DIVERGED):
-                raise ValueError(f"The fit failed. {result.message}")
-        self._model = replace(self._model, members=np.array([result.x for result in results]))
-        self.alphas_ = [np.array(layer) for layer in zip(*(m.alphas for m in members), strict=True)]
-        longest = max(results, key=lambda result: result.nit)
-        self.n_iter_, self.method_ = longest.nit, longest.method
-        self.status_, self.message_ = longest.status, longest.message
-        self.n_evals_ = sum(result.nfev for result in results)
-        self.loss_ = float(np.mean([result.fun for result in results]))
-        self.loss_curve_ = self.loss_curve_ + _mean_curve([r.history[1:] for r in results])
-        self.validation_loss_curve_ = _mean_curve([m.validation_losses for m in members]) or None
-
-    def _compute(self, quantity: Literal["outputs", "jacobian"], X: Any) -> Floats:
+    def _compute(
+        self,
+        quantity: Literal["outputs", "jacobian"],
+        X: Any,
+        finish: Callable[[Floats], Floats] | None = None,
+    ) -> Floats:
+        """`finish` is applied a chunk at a time, so that no whole intermediate result exists."""
         n_threads = 0 if self.n_threads is None else thread_option(self.n_threads)
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -257,15 +253,17 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
             and not hasattr(self, "feature_names_in_")
         )
         coded = X if is_plain else self._code(X)
-        if not table.flagged and not table.has_text:
+        if not table.flagged and not table.has_text and (finish is None or coded.shape[0] < 4096):
             try:
-                return model.compute(quantity, coded, n_threads)
+                result = model.compute(quantity, coded, n_threads)
+                return result if finish is None else finish(result)
             except _checks.NonFiniteError:
                 pass
 
         def compute(chunk: Any) -> Floats:
             result = model.compute(quantity, table.complete(chunk), n_threads)
-            return table.by_column(result, chunk) if quantity == "jacobian" else result
+            result = table.by_column(result, chunk) if quantity == "jacobian" else result
+            return result if finish is None else finish(result)
 
         return self._in_chunks(compute, coded)
 
@@ -288,7 +286,14 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
     def _layers(self) -> list[Floats]:
         check_is_fitted(self)
         members = [self._model.architecture.matrices(w) for w in self._model.members]
-        return members[0] if len(members) == 1 else [np.array(m) for m in zip(*members, strict=True)]
+        return (
+            members[0] if len(members) == 1 else [np.array(m) for m in zip(*members, strict=True)]
+        )
+
+    @property
+    def activation_(self) -> str:
+        check_is_fitted(self)
+        return self._model.architecture.activation
 
     @property
     def coefs_(self) -> list[Floats]:
@@ -327,8 +332,12 @@ def _scale_targets(offset: Floats, scale: Floats, y: Any) -> Floats:
     return y if y.ndim == 1 else (y - offset) / scale
 
 
-def _mean_curve(curves: list[Any]) -> list[float]:
-    """A network that has stopped keeps its last value."""
-    longest = max(map(len, curves))
-    padded = [np.pad(c, (0, longest - len(c)), mode="edge") for c in curves if len(c)]
-    return np.mean(padded, axis=0).tolist() if padded else []
+def _is_auto(name: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_checks.choice(name, value, ["auto"]))
+
+
+def _auto_shape(size: float, n_outputs: int) -> tuple[tuple[int, int], int]:
+    """Little data is best served by several small networks, and much by one larger."""
+    width = 32 * (min(size, 32_000) * n_outputs / 2000) ** 0.25
+    width = 8 * round(min(max(width, 32), 128) / 8)
+    return (width, width), 1 if size > 100_000 else 2 if width > 56 else 4

@@ -1,6 +1,7 @@
 """The classifier."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,17 +33,18 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         Multiplies the sample weights.
     """
 
+    _auto_activation = "relu"
     class_weight: Any
 
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
-        activation: str = "tanh",
+        activation: str = "auto",
         *,
         class_weight: Any = None,
         alpha: float | str = "auto",
         method: str = "auto",
-        n_networks: int = 1,
+        n_networks: int | str = "auto",
         max_iter: int | None = None,
         max_time: float | None = None,
         tol: float | None = None,
@@ -83,28 +85,27 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def _is_binary(self) -> bool:
         return len(self.classes_) == 2 and not self._is_multilabel
 
-    def _output_layer(self, y: Any) -> tuple[int, str]:
-        return self.n_outputs_, "softmax" if y.ndim == 1 else "logistic"
+    def _output(self, y: Any) -> str:
+        return "softmax" if y.ndim == 1 else "logistic"
 
     def _loss(self, architecture: Architecture) -> Loss:
         return Loss(architecture, "log_loss")
 
-    def _target_scales(self, rows: Rows, n_outputs: int) -> tuple[Floats, Floats]:
-        return np.zeros(n_outputs), np.ones(n_outputs)
-
-    def _strata(self, rows: Rows) -> Any:
-        return None if self._is_multilabel else rows.y.ravel()
+    def _target_scales(self, rows: Rows) -> tuple[Floats, Floats]:
+        return np.zeros(self.n_outputs_), np.ones(self.n_outputs_)
 
     def _weigh(self, rows: Rows) -> Rows:
+        rows = replace(rows, is_labelled=not self._is_multilabel)
         if self.class_weight is None:
             return rows
         if self._is_multilabel:
             raise ValueError("class_weight does not apply to multilabel y; use sample_weight.")
         numbers, labels = rows.y.ravel(), self.classes_.tolist()
         if isinstance(self.class_weight, Mapping):
-            if unknown := [label for label in self.class_weight if label not in labels]:
-                if any(label not in self.class_weight for label in labels):
-                    raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
+            # A class may be absent from one fold; but with another left unnamed, it is a slip.
+            unknown = [label for label in self.class_weight if label not in labels]
+            if unknown and any(label not in self.class_weight for label in labels):
+                raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
             given = (self.class_weight.get(label, 1) for label in labels)
             factors = np.array([_checks.number("each class_weight", w, 0) for w in given])
         else:
@@ -152,8 +153,9 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         """
         if _checks.is_dask(X):
             return self._lazily(MLPClassifier.jacobian, X)
-        slopes = self._compute("jacobian", X)
-        return np.concatenate((-slopes, slopes), axis=1) if self._is_binary else slopes
+        check_is_fitted(self)
+        both = (lambda slopes: np.concatenate((-slopes, slopes), 1)) if self._is_binary else None
+        return self._compute("jacobian", X, both)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

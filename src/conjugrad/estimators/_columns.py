@@ -62,7 +62,7 @@ def read(X: Any, estimator: Any) -> Any:
         if not all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
             return Cells(frame)
     elif np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     elif not sparse.issparse(X) and (objects := _objects_with_text(X)) is not None:
         return Cells(objects)
     X = check_array(X, "csr", ensure_all_finite=False, estimator=estimator, input_name="X")
@@ -81,7 +81,7 @@ def _keys(values: NDArray[Any]) -> NDArray[Any]:
     """Categories as text. A number has one spelling, whichever dtype brings it."""
 
     def key(value: Any) -> str | None:
-        if not isinstance(value, _NUMBERS):
+        if not issubclass(type(value), _NUMBERS):
             return None if value is None else str(value)
         if math.isnan(value):
             return None

@@ -1,154 +1,148 @@
-"""Trains one network of an estimator: its regularisation, growing sample and early stopping."""
+"""The course of an estimator's fit: choose the decay on held-out rows, then train on them all."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import OptimizeResult
 
-from .. import _core
 from .._checks import Floats
-from .._data import Data
-from .._descent import Descent, uses_kronecker
-from .._growth import shares
-from .._methods import Method
-from .._run import Run
+from .._data import Recipe
+from .._growth import noise_gain, shares
 from .._status import Status
-from .._stopping import Stopping
-from .._train import DEFAULT_EVALS
-from ._evidence import Evidence, Spectrum
+from ._committee import Committee, Judge
+from ._decay import Prior, Search
+from ._sample import Rows
 
-T = dict(window=20, c=0.02, most=600, moved=0.1)
+WINDOW = 20  # iterations between looks at the loss
+FOLDS = 8
+SEARCH_ROWS = 40_000
+# With fewer rows or iterations than these there is no search, and the decay follows the loss down.
+LEAST_SEARCH_ROWS = 12
+LEAST_SEARCH_ITERATIONS = 100
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What all the networks of one fit share."""
-
-    data: Data
-    validation: Data | None
-    size: float
-    method: Method
-    alpha: float | None  # None chooses it from the evidence
+class Options:
+    alpha: float | None  # None chooses it from the data
     tol: float | None
     patience: int
 
 
-@dataclass
-class Member:
-    result: OptimizeResult
-    alphas: list[Floats]
-    n_determined: float
-    last_layer: Spectrum
-    validation_losses: list[float]
-
-
-class _Validation:
-    def __init__(self, data: Data, n_threads: int, on_poll: Callable[[], None]) -> None:
-        self.loss = _core.NetworkObjective(data.sums(n_threads, on_poll), 0.0, data.constant)
+class EarlyStopping:
+    def __init__(self, committee: Committee, judge: Judge) -> None:
+        self.committee, self.judge = committee, judge
         self.losses: list[float] = []
-        self.best: OptimizeResult | None = None
-        self.lowest, self.since_best = math.inf, 0
+        self.best: tuple[Floats, float] | None = None
+        self.lowest, self.since_best, self.patience = math.inf, 0, math.inf
+        committee.after_iteration = self._watch
 
-    def watch(self, run: Run) -> None:
-        loss = self.loss(run.solver.current.copy_x())[0]
-        self.losses.append(loss)
+    def _watch(self) -> None:
+        weights = self.committee.weights
+        self.losses.append(self.judge(weights))
         self.since_best += 1
-        if loss < self.lowest:
-            self.best, self.lowest, self.since_best = run.describe(run.solver.current), loss, 0
+        if self.losses[-1] < self.lowest:
+            self.best = weights, self.committee.value
+            self.lowest, self.since_best = self.losses[-1], 0
+        elif self.since_best >= self.patience:
+            self.committee.status = Status.EARLY_STOPPED
 
 
-class MemberFit:
+class Fit:
+    """`size` is the effective number of rows."""
+
     def __init__(
         self,
-        plan: Plan,
-        alphas: list[Floats],
-        stopping: Stopping,
-        n_threads: int,
-        on_poll: Callable[[], None],
+        committee: Committee,
+        recipe: Recipe,
+        rows: Rows,
+        held: Rows | None,
+        size: float,
+        options: Options,
     ) -> None:
-        self.plan, data = plan, plan.data
-        self.objective = _core.NetworkObjective(data.sums(n_threads, on_poll), 0.0, data.constant)
-        if plan.alpha is not None:
-            per_row = plan.alpha * plan.size / self.objective.sums.total_weight
-            alphas = [np.full_like(layer, per_row) for layer in alphas]
-        self.evidence = Evidence(self.objective, data.recipe.loss, plan.size, list(alphas))
-        self.run = Run(self.objective, plan.method, stopping, 1e-9, DEFAULT_EVALS)
-        self.descent = Descent(self.run, data, uses_kronecker(plan.method, "auto"))
-        self.validation = plan.validation and _Validation(plan.validation, n_threads, on_poll)
+        self.committee, self.recipe, self.rows, self.options = committee, recipe, rows, options
+        self.data = rows.pack(recipe)
+        self.helds = [held.pack(recipe)] * committee.size if held else []
+        self.stopper = EarlyStopping(committee, Judge(committee, self.helds)) if held else None
+        self.prior = Prior(recipe.loss, size, self.data.total_weight / size, options.alpha is None)
+        self.alpha = self.prior.first_alpha
+        self.held_loss: float | None = None
+        self.follows_loss = False
 
-    def train(self, weights: Floats, is_warm: bool) -> Member:
-        run, plan = self.run, self.plan
-        stages = [] if is_warm or plan.method.name != "auto" else shares(plan.data, len(weights))
-        with run.observer:
-            for stage, share in enumerate([*stages, 1.0]):
-                if stage and not self._can_continue():
-                    break
-                self.objective.sums.use_share(share)
-                if stage:
-                    run.rebase()
-                else:
-                    self.descent.start(weights)
-                self._train_stage(is_last=share == 1)
-        run.judge_floor()
-        status, point = run.conclude()
-        if self.validation and self.validation.best:
-            point = self.validation.best
-        last_layer = self.evidence.spectra(point.x)[-1]
-        losses = self.validation.losses if self.validation else []
-        result = run.result(status, point)
-        return Member(result, self.evidence.alphas, self.evidence.n_determined, last_layer, losses)
+    def run(
+        self, weights: Floats, last_alpha: float | None, rng: np.random.Generator
+    ) -> tuple[Floats, float]:
+        """Returns the weights and their loss. Only a warm start has a `last_alpha`."""
+        committee, n_rows = self.committee, self.data.n_rows
+        can_grow = last_alpha is None and committee.method.name == "auto"
+        stages = [*(shares(self.data, weights.shape[1]) if can_grow else ()), 1.0]
+        given = last_alpha if self.options.alpha is None else self.options.alpha
+        if given is not None:
+            self.alpha = given / self.prior.row_weight
+        elif committee.iterations_left < LEAST_SEARCH_ITERATIONS or n_rows < LEAST_SEARCH_ROWS:
+            self.follows_loss = True
+        else:
+            weights = self._search(weights, rng)
+            stages = [share for share in stages if share == 1 or share * n_rows > 1.5 * SEARCH_ROWS]
+        if committee.status is None:
+            self._train(weights, stages)
+        if self.stopper and self.stopper.best:
+            return self.stopper.best
+        return committee.weights, committee.value
 
-    def _can_continue(self) -> bool:
-        """Whether the run has only come to rest, which a change to its objective may undo."""
-        run = self.run
-        if run.status not in (None, Status.LEVELLED, Status.CONVERGED, Status.ROUNDING_FLOOR):
-            return False
-        if not run.can_evaluate:
-            run.status = Status(run.solver.exhausted())
-        return run.can_evaluate
+    def _search(self, weights: Floats, rng: np.random.Generator) -> Floats:
+        count = self.committee.size
+        if self.helds and self.data.n_rows <= SEARCH_ROWS:
+            datas, helds = [self.data] * count, self.helds
+        else:
+            datas, helds = [], []
+            for kept, held in self.rows.folds(count, FOLDS, SEARCH_ROWS, rng):
+                datas.append(kept.pack(self.recipe))
+                helds.append(held.pack(self.recipe))
+        search = Search(self.committee, self.prior, datas, helds, weights)
+        self.alpha, self.held_loss = search.alpha, search.loss
+        return search.weights
 
-    def _advance(self, iterations: int, is_last: bool) -> None:
-        if not self.validation:
-            self.descent.advance(iterations)
-            return
-        for _ in range(iterations):
-            done = self.run.solver.iterations
-            self.descent.advance(1)
-            if self.run.solver.iterations > done:
-                self.validation.watch(self.run)
-            if not is_last:
-                self.validation.since_best = 0
-            elif self.run.status is None and self.validation.since_best >= self.plan.patience:
-                self.run.status = Status.EARLY_STOPPED
-            if self.run.status is not None:
-                return
+    def _train(self, weights: Floats, stages: list[float]) -> None:
+        committee = self.committee
+        decays = self.prior.decays(self.alpha, weights)
+        committee.load([self.data] * committee.size, weights, decays, stages[0])
+        for share, following in zip(stages, [*stages[1:], None], strict=True):
+            if self.stopper and following is None:
+                self.stopper.since_best, self.stopper.patience = 0, self.options.patience
+            status = self._train_stage(share)
+            if committee.status is not None or following is None:
+                break
+            committee.change(self.prior.decays(self.alpha, committee.weights), following)
+        committee.status = status
 
-    def _train_stage(self, is_last: bool) -> None:
-        run, plan, evidence = self.run, self.plan, self.evidence
-        first = run.solver.iterations
-        for _ in range(10**9):
-            before = run.solver.current.value
-            self._advance(T["window"], is_last)
-            if not self._can_continue():
-                return
-            now = run.solver.current
-            gain, moved = 1 - now.value / before if before > 0 else 0.0, 0.0
-            least = 1e-4
-            if plan.alpha is None:
-                moved = evidence.update(now.copy_x(), now.value)
-                least = T["c"] * evidence.n_determined / evidence.n_targets
-            if not is_last:
-                least = 0.4 * (evidence.n_determined or self.objective.size) / evidence.n_targets
-            elif plan.tol is not None:
-                least = plan.tol or -math.inf
-            if T.get("trace"):
-                T["trace"](self, now, gain, moved)
-            if run.status is not None and moved < T["moved"]:
-                return
-            if (gain < least and (moved < T["moved"] or not is_last)) or run.solver.iterations - first >= T["most"]:
-                run.status = Status.LEVELLED
-                return
-            if plan.alpha is None and self._can_continue():
-                run.rebase()
+    def _least_gain(self, share: float, window: int) -> float:
+        """The share by which a window must lower the loss for training to go on."""
+        by_noise = noise_gain(self.recipe.layers.n_weights, share * self.prior.size)
+        if share < 1:
+            return min(by_noise, 0.1)
+        if self.options.tol is not None:
+            return self.options.tol or -math.inf
+        if not self.prior.is_chosen:
+            return 1e-4
+        # The decay was judged after few iterations, so many more would fit the noise. Only a steep
+        # fall, as on noise-free data, is worth following.
+        return min(by_noise, 0.005) if window == 0 else 0.1
+
+    def _train_stage(self, share: float) -> Status:
+        committee = self.committee
+        most_windows = 50 if self.options.tol is None else 500
+        for window in range(10**9 if committee.stopping.has_budget else most_windows):
+            before = committee.value
+            committee.advance(WINDOW)
+            if committee.status is not None:
+                return committee.status
+            alpha = self.prior.typical_alpha(committee.value)
+            if self.follows_loss and 1e-20 < alpha < self.alpha / 2:
+                self.alpha = alpha
+                committee.change(self.prior.decays(alpha, committee.weights), share)
+            elif committee.is_at_rest:
+                committee.runs[0].judge_floor()
+                return committee.runs[0].conclude()[0]
+            elif before - committee.value <= self._least_gain(share, window) * before:
+                return Status.LEVELLED
+        return Status.MAX_ITER

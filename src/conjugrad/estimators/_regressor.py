@@ -15,7 +15,7 @@ from .._model import Architecture
 from .._runtime import thread_option
 from .._uncertainty import Uncertainty
 from ._base import BaseMLP
-from ._fit import Member, Plan
+from ._fit import Fit
 from ._noise import fit_uncertainty
 from ._sample import Rows
 from ._scaling import moments
@@ -34,6 +34,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         Where the Huber loss turns linear, in robust standard deviations of y.
     """
 
+    _auto_activation = "silu"  # smooth, so that derivatives are too
     _uncertainty: Uncertainty
     loss: str
     huber_delta: float
@@ -41,13 +42,13 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
-        activation: str = "tanh",
+        activation: str = "auto",
         *,
         loss: str = "squared_error",
         huber_delta: float = 0.3,
         alpha: float | str = "auto",
         method: str = "auto",
-        n_networks: int = 1,
+        n_networks: int | str = "auto",
         max_iter: int | None = None,
         max_time: float | None = None,
         tol: float | None = None,
@@ -71,22 +72,22 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
             self.n_outputs_ = 1 if y.ndim == 1 else y.shape[1]
         return _checks.matrix("y", y[:, None] if y.ndim == 1 else y, self.n_outputs_, "outputs")
 
-    def _output_layer(self, y: Any) -> tuple[int, str]:
+    def _output(self, y: Any) -> str:
         is_poisson = _checks.choice("loss", self.loss, LOSSES) == "poisson"
-        return self.n_outputs_, "exp" if is_poisson else "identity"
+        return "exp" if is_poisson else "identity"
 
     def _loss(self, architecture: Architecture) -> Loss:
         return Loss(architecture, self.loss, self.huber_delta)
 
-    def _target_scales(self, rows: Rows, n_outputs: int) -> tuple[Floats, Floats]:
+    def _target_scales(self, rows: Rows) -> tuple[Floats, Floats]:
         is_robust = self.loss == "huber"
         mean, deviation = rows.on_sample(lambda _, y, w: moments(_checks.floats(y), w, is_robust))
         if self.loss == "poisson":
-            return np.zeros(n_outputs), np.where(mean > 0, mean, 1.0)
+            return np.zeros_like(mean), np.where(mean > 0, mean, 1.0)
         return mean, np.where(deviation > 0, deviation, np.where(mean == 0, 1, np.abs(mean)))
 
-    def _finish(self, members: list[Member], plan: Plan, rows: Rows, held: Rows | None) -> None:
-        self._uncertainty = fit_uncertainty(self._model, self._table, members, plan, rows, held)
+    def _finish(self, fit: Fit, held: Rows | None) -> None:
+        self._uncertainty = fit_uncertainty(self._model, self._table, fit, held)
 
     @property
     def y_offset_(self) -> Floats:
@@ -111,7 +112,8 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     def _predict_std(self, X: Any) -> Floats:
         model, table, n_threads = self._model, self._table, thread_option(self.n_threads)
         std = self._in_chunks(
-            lambda rows: self._uncertainty.std(model, table.complete(rows), n_threads), self._code(X)
+            lambda rows: self._uncertainty.std(model, table.complete(rows), n_threads),
+            self._code(X),
         )
         return std[:, 0] if self._is_vector else std
 

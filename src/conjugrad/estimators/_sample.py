@@ -1,7 +1,7 @@
 """The few things that a fit does with raw rows, alike for NumPy's and Dask's arrays."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,6 +30,7 @@ class Rows:
     X: Any
     y: Any
     weights: Any
+    is_labelled: bool = False
 
     @classmethod
     def aligned(cls, X: Any, y: Any, weights: Any) -> "Rows":
@@ -88,27 +89,46 @@ class Rows:
             return total
         return 1 / float(((weights / total) ** 2).sum())
 
-    def split(self, fraction: float, strata: Any, rng: np.random.Generator) -> tuple["Rows", "Rows"]:
+    def split(self, fraction: float, rng: np.random.Generator) -> tuple["Rows", "Rows"]:
         """Training and validation rows, as the same arrays with complementary weights."""
-        n_rows = self.X.shape[0]
-        if _checks.is_dask(self.X):
-            import dask.array as da
-
-            draws = da.random.default_rng(rng.integers(1 << 32))
-            held = draws.random(n_rows, chunks=self.X.chunks[:1]) < fraction
-        else:
-            # Every k-th of the shuffled rows, taken class by class, keeps the classes' shares.
-            order = rng.permutation(n_rows)
-            if self.weights is not None:
-                order = order[self.weights[order] > 0]
-            if strata is not None:
-                order = order[np.argsort(strata[order], kind="stable")]
-            count = math.ceil(fraction * len(order))
-            held = np.zeros(n_rows, bool)
-            held[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]] = True
-        if not 2 <= (n_held := int(held.sum())) <= n_rows - 2:
+        places = self._shuffle(math.inf, rng)
+        held, kept = (places >= 0) & (places < fraction), places >= fraction
+        n_held, n_kept = int(held.sum()), int(kept.sum())
+        if min(n_held, n_kept) < 2:
             raise ValueError(
                 f"early_stopping needs at least 2 training and 2 validation rows, but "
-                f"validation_fraction={fraction} holds out {n_held} of n_samples={n_rows}."
+                f"validation_fraction={fraction} holds out {n_held} of n_samples={n_held + n_kept}."
             )
-        return self.reweighted(~held), self.reweighted(held)
+        return self.reweighted(kept), self.reweighted(held)
+
+    def folds(
+        self, count: int, n_folds: int, most_rows: int, rng: np.random.Generator
+    ) -> Iterator[tuple["Rows", "Rows"]]:
+        """Training and held-out parts of at most so many rows, for each of `count` networks."""
+        for index in range(count):
+            if index % n_folds == 0:
+                places = self._shuffle(most_rows, rng)
+            low, high = index % n_folds / n_folds, (index % n_folds + 1) / n_folds
+            held = (places >= low) & (places < high)
+            yield self.reweighted((places >= 0) & ~held), self.reweighted(held)
+
+    def _shuffle(self, most_rows: float, rng: np.random.Generator) -> Any:
+        """Each row's random place in [0, 1), even within each class, or -1 if it is left out."""
+        n_rows = self.X.shape[0]
+        rows = (
+            np.arange(n_rows) if most_rows >= n_rows else rng.choice(n_rows, int(most_rows), False)
+        )
+        is_local = not _checks.is_dask(self.X)
+        if is_local and self.weights is not None and not self.weights.all():
+            rows = np.flatnonzero(self.weights)
+            rows = rng.choice(rows, int(min(most_rows, len(rows))), False)
+        rows = rng.permutation(rows)
+        if is_local and self.is_labelled:
+            rows = rows[np.argsort(self.y[rows].ravel(), kind="stable")]
+        places = np.full(n_rows, -1, np.float32)
+        places[rows] = spread_order(len(rows), 0, len(rows)) / len(rows) * (1 - 1e-7)
+        if is_local:
+            return places
+        from .._cluster import aligned
+
+        return aligned(places, self.X)

@@ -12,7 +12,10 @@ from .._checks import EPSILON, Floats
 from .._model import Scaling
 from .._table import Table
 
-T = dict(knee=2.0, fence=2.0, heavy=5.0, pool=0.0)
+# In standard deviations: a column that reaches past HEAVY_TAIL is compressed from EARLY_KNEE on.
+# Any other is compressed only far outside what training saw.
+HEAVY_TAIL = 6.0
+EARLY_KNEE = 1.0
 
 
 def _deciles(values: Floats, weights: Floats | None) -> Floats:
@@ -24,7 +27,7 @@ def moments(values: Floats, weights: Floats | None, is_robust: bool) -> tuple[Fl
     """Each column's mean and standard deviation, the latter zero if it is constant."""
     if is_robust:
         low, high = _deciles(values, weights)
-        reach = np.where(high > low, T["fence"] * (high - low), np.inf)
+        reach = np.where(high > low, 2 * (high - low), np.inf)
         values = np.clip(values, low - reach, high + reach)
     # Working in units of the largest value keeps the squares from overflowing.
     lowest, highest = values.min(axis=0), values.max(axis=0)
@@ -54,7 +57,7 @@ def fit_inputs(
     is_switch = ((inputs == 0) | (inputs == 1)).all(axis=0)
     scale = np.where(scale == 0, np.maximum(np.abs(offset), 1), np.where(is_switch, 0.5, scale))
     farthest = np.maximum(inputs.max(axis=0) - offset, offset - inputs.min(axis=0)) / scale
-    knee = np.where(farthest > T["heavy"], T["knee"], 2 * T["heavy"])
+    knee = np.where(farthest > HEAVY_TAIL, EARLY_KNEE, 2 * HEAVY_TAIL)
     return table, Scaling(offset, scale, knee + (np.inf if is_linear else 0))
 
 

@@ -30,7 +30,8 @@ def read_targets(y: Any, as_numbers: bool) -> Any:
     elif np.ma.isMaskedArray(y):
         _refuse_missing(np.ma.getmaskarray(y), "y")
     y = y.toarray() if sparse.issparse(y) else np.asarray(y)
-    if y.dtype == object:
+    if y.dtype.kind in "OT":
+        y = y.astype(object, copy=False)
         _refuse_missing(np.equal(y, None) | (y != y), "y")  # type: ignore[call-overload]
     if as_numbers and y.dtype.kind in "OUS":
         y = _checks.numeric("y", y.astype(object))

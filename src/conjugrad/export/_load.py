@@ -110,13 +110,9 @@ def _estimator(archive: Archive, model: Model) -> Any:
         require(len(names) == fitted.n_features_in_, "'feature_names' must name each column")
         fitted.feature_names_in_ = np.array(names, object)
 
-    alphas = archive.floats("alphas", len(model.members), sum(sizes[:-1]))
-    require((alphas >= 0).all(), "'alphas' must not be negative")
-    fitted.alphas_ = [part.copy() for part in np.hsplit(alphas, np.cumsum(sizes[:-2], dtype=int))]
-    fitted.loss_, fitted.loss_curve_ = (
-        metadata.number("loss"),
-        archive.floats("loss_curve", None).tolist(),
-    )
+    fitted.alpha_, fitted.loss_ = metadata.number("alpha"), metadata.number("loss")
+    require(fitted.alpha_ >= 0, "'alpha' must not be negative")
+    fitted.loss_curve_ = archive.floats("loss_curve", None).tolist()
     fitted.validation_loss_curve_ = None
     if archive.has("validation_loss_curve"):
         # An outlier among the validation rows can overflow their loss in a sound fit.

@@ -48,6 +48,7 @@ def _add_estimator(fitted: Any, metadata: dict[str, Any], arrays: dict[str, Any]
         options={name: _option(name, getattr(fitted, name)) for name in kind().get_params()},
         columns=[asdict(column) for column in fitted._table.columns],
         feature_names=None if names is None else names.tolist(),
+        alpha=fitted.alpha_,
         loss=fitted.loss_,
         n_iter=int(fitted.n_iter_),
         n_evals=int(fitted.n_evals_),
@@ -55,7 +56,7 @@ def _add_estimator(fitted: Any, metadata: dict[str, Any], arrays: dict[str, Any]
         status=fitted.status_.name,
         message=fitted.message_,
     )
-    arrays.update(alphas=np.hstack(fitted.alphas_), loss_curve=np.array(fitted.loss_curve_, float))
+    arrays["loss_curve"] = np.array(fitted.loss_curve_, float)
     if fitted.validation_loss_curve_ is not None:
         arrays["validation_loss_curve"] = np.array(fitted.validation_loss_curve_, float)
     if kind is MLPRegressor:

@@ -43,7 +43,7 @@ def _print_table(title: str, rows: list[list[str]]) -> None:
 
 
 def compare(seeds: int) -> Counts:
-    counts = {
+    counts: Counts = {
         (sizes, method): evaluations(sizes, seeds, method, **options)
         for sizes in ARCHITECTURES
         for method, options in COMPARED.items()
@@ -88,13 +88,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if options.seeds < 1:
         parser.error("--seeds must be at least 1")
+    if options.plot:
+        from ._figure import draw  # first, so that a missing extra is reported at once
     print(f"Evaluations to an error of {GOAL:g}, within {BUDGET:,}, over {options.seeds} seeds.")
     if options.full:
         print_tables(options.seeds)
     counts = compare(options.seeds)
     if options.plot:
-        from ._figure import draw
-
         draw(counts).savefig(options.plot)
 
 

@@ -1,0 +1,139 @@
+"""Chooses the weight decay by the loss on held-out rows, along one warm-started path."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from .._checks import Floats
+from .._data import Data
+from .._losses import Loss
+from ._committee import Committee, Judge
+
+WINDOW = 15  # iterations at each decay
+STEP = 2.5
+MOST_ITERATIONS = 1200
+
+# For each output: its value at a score of zero, given the number of outputs, and its inverse.
+_LINKS: dict[str, tuple[Callable[[int], float], Callable[[Floats], Floats]]] = {
+    "identity": (lambda n: 0, lambda mean: mean),
+    "exp": (lambda n: 1, lambda mean: np.log(mean.clip(1e-6))),
+    "logistic": (lambda n: 0.5, lambda mean: logit(mean.clip(1e-6, 1 - 1e-6))),
+    "softmax": (lambda n: 1 / n, lambda mean: np.log(mean.clip(1e-6))),
+}
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Turns one strength, `alpha`, into each layer's decay."""
+
+    loss: Loss
+    size: float  # the effective number of rows
+    row_weight: float  # the sample weight of one of them
+    is_chosen: bool
+
+    @property
+    def first_alpha(self) -> float:
+        """Strong, but not so strong that few rows can teach the networks nothing."""
+        return min(0.01 * self.size, 20.0)
+
+    def noise(self, loss: float) -> float:
+        """A loss as a variance: the scale on which a decay is weak or strong."""
+        n_outputs = self.loss.architecture.layer_sizes[-1]
+        return loss if self.loss.name == "log_loss" else 2 * loss / n_outputs
+
+    def typical_alpha(self, loss: float) -> float:
+        return 10 * self.noise(loss)
+
+    def decays(self, alpha: float, weights: Floats) -> list[Any]:
+        architecture = self.loss.architecture
+        decays: list[Any] = [alpha * self.row_weight] * architecture.layers.depth
+        if self.is_chosen and len(decays) > 1 and self.loss.name != "log_loss":
+            # A regressor's first layer is held more lightly, and most lightly on the inputs in use.
+            first = [architecture.matrices(x)[0][:, :-1] for x in weights]
+            use = np.square(first).sum(axis=(0, 1)) + 1e-300
+            logs = 0.5 * np.log(use / use.mean() + 0.1)
+            decays[0] *= 0.3 * np.exp(logs.mean() - logs)
+        return decays
+
+
+class Search:
+    """Each network trains on one of `datas` and is judged on the matching one of `helds`."""
+
+    def __init__(
+        self,
+        committee: Committee,
+        prior: Prior,
+        datas: Sequence[Data],
+        helds: Sequence[Data],
+        first: Floats,
+    ) -> None:
+        self.committee, self.prior, self.datas = committee, prior, datas
+        self.judge = Judge(committee, helds)
+        self.null_loss = self.judge(np.array([self._constant(data) for data in datas]))
+        self.alpha, self.weights, self.loss = prior.first_alpha, first, math.inf
+        self._weaken(first)
+        self._strengthen()
+
+    def _constant(self, data: Data) -> Floats:
+        """The weights that predict the mean target."""
+        architecture = self.prior.loss.architecture
+        weights, n_outputs = np.zeros(architecture.n_weights), architecture.layer_sizes[-1]
+        at_zero, link = _LINKS[architecture.output]
+        errors = architecture.matrices(self.committee.objective(data)(weights)[1])[-1][:, -1]
+        architecture.matrices(weights)[-1][:, -1] = link(at_zero(n_outputs) - errors)
+        return weights
+
+    @property
+    def _has_learned(self) -> bool:
+        return self.loss < 0.95 * self.null_loss
+
+    @property
+    def _has_budget(self) -> bool:
+        committee = self.committee
+        is_early = committee.spent() < 0.5 and len(committee.curve) < MOST_ITERATIONS
+        return committee.status is None and is_early
+
+    def _try(self, alpha: float, iterations: int) -> float:
+        self.committee.advance(iterations)
+        loss = self.judge(weights := self.committee.weights)
+        if loss < self.loss:
+            self.alpha, self.weights, self.loss = alpha, weights, loss
+        return loss
+
+    def _weaken(self, first: Floats) -> None:
+        committee, prior, alpha = self.committee, self.prior, self.alpha
+        committee.load(self.datas, first, prior.decays(alpha, first))
+        iterations, failures, idle = 2 * WINDOW, 0, 0
+        while True:
+            lowest = self.loss
+            loss = self._try(alpha, iterations)
+            # A level loss says nothing while the decay is strong, or before any structure is found.
+            if loss < 0.995 * lowest:
+                failures = 0
+            elif loss > 1.1 * lowest or (self._has_learned and alpha < 3 * prior.noise(lowest)):
+                failures += 1
+            else:
+                idle += 1
+            if failures == 2 or idle > 15 or not self._has_budget:
+                return
+            alpha = min(alpha / STEP, max(prior.typical_alpha(loss), alpha / 8))
+            iterations = max(WINDOW, len(committee.curve) // 8)
+            if np.linalg.norm(weights := committee.weights) < 0.1 * np.linalg.norm(first):
+                # Decay has emptied the networks, and zero is a point that they cannot leave.
+                committee.load(self.datas, first, prior.decays(alpha, first))
+            else:
+                committee.change(prior.decays(alpha, weights))
+
+    def _strengthen(self) -> None:
+        """Goes on while the strongest decay is the best, or nothing has beaten the mean."""
+        alpha = self.prior.first_alpha
+        while (self.alpha == alpha or not self._has_learned) and alpha < self.prior.size:
+            if not self._has_budget:
+                return
+            alpha *= 3
+            self.committee.load(self.datas, self.weights, self.prior.decays(alpha, self.weights))
+            self._try(alpha, WINDOW)
