@@ -4,6 +4,7 @@ Nothing here checks its arguments: the Python package does that first.
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.time cimport perf_counter

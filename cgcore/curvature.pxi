@@ -1,5 +1,8 @@
 # Gathers the Kronecker factors of the Gauss-Newton matrix from a sample of the rows: for each
 # layer A, the sum of outer products of its inputs, and G, that of its deltas.
+#
+# A weighs each row by the norm of its deltas. Rows that a classifier has long since got right have
+# no curvature, and would otherwise make up most of A.
 
 
 cdef struct Factor:
@@ -33,8 +36,24 @@ cdef class FactorLayout:
         self.table = np.array(self.blocks, "p,p,p,p,p")
         self.size += 1
 
-    def split(self, factors):
-        """Views of a vector's blocks, as (layer, whether of A, rows of the whole, matrix)."""
+    cdef void average(self, double* factors) noexcept nogil:
+        """Turns sums into means. A's own total weight is its entry for the bias's constant one."""
+        cdef Py_ssize_t b
+        cdef Factor f
+        cdef double total = 1
+        for b in range(self.table.shape[0] - 1, -1, -1):
+            f = self.table[b]
+            if not f.is_input:
+                total = factors[self.size - 1]
+            elif f.first + f.size > self.layers.layer[f.layer].n_in:
+                total = max(factors[f.offset + (f.size - 1) * (padded(f.size) + 1)], 1e-300)
+            scale(f.size * padded(f.size), 1 / total, factors + f.offset, factors + f.offset)
+
+    def means(self, sums):
+        """Each block as (layer, whether of A, its rows in the whole, matrix)."""
+        factors = sums.copy()
+        cdef double[::1] view = factors
+        self.average(&view[0])
         return [
             (layer, is_input, slice(first, first + size),
              factors[offset:offset + size * padded(size)].reshape(size, -1)[:, :size])
@@ -69,7 +88,7 @@ cdef class CurvaturePass(Job):
         self.n_blocks = count_blocks(3 * self.layers.row_work() * min(sample_rows, rows.n_rows),
                                      min(rows.n_tiles, max(2, sample_rows // 512)))
         self.n_threads = min(n_threads, self.n_blocks)
-        self.scratch_size = self.layers.scratch_size(rows.tile_rows, 2 + layout.widest)
+        self.scratch_size = self.layers.scratch_size(rows.tile_rows, 2 + self.layers.depth + layout.widest)
         self.scratch = Buffer(self.n_threads * self.scratch_size)
         self.partial = Buffer(self.n_blocks * padded(layout.size))
 
@@ -98,6 +117,7 @@ cdef class CurvaturePass(Job):
         cdef Tile t = self.layers.lay_out(scratch, self.rows.cols(tile))
         cdef const double* row_weights = self.rows.row_weights(tile)
         cdef double* roots = t.spare + t.cols
+        cdef double* squares = roots + t.cols  # of each layer's deltas, row by row
         cdef Py_ssize_t r, j, probe, n_outputs = self.layers.n_outputs
         cdef uint64_t seed = scramble(scramble(self.round) + tile)
         cdef double sign
@@ -108,7 +128,7 @@ cdef class CurvaturePass(Job):
         for r in range(t.cols):
             roots[r] = sqrt(row_weights[r])
             out[self.layout.size - 1] += row_weights[r]
-        self.add_inputs(&t, roots, out)
+        clear(self.layers.depth * t.cols, squares)
         for probe in range(n_outputs if self.is_exact else 1):
             for j in range(n_outputs):
                 for r in range(t.cols):
@@ -119,17 +139,22 @@ cdef class CurvaturePass(Job):
                     t.errors[j * t.cols + r] = sign * roots[r]
             self.loss.spread(&t, self.rows.targets(tile))
             self.layers.backward(self.weights, &t, NULL)
-            self.add_deltas(&t, out)
+            self.add_deltas(&t, squares, out)
+        # The deltas carry one root of the row's weight already.
+        for j in range(self.layers.depth):
+            for r in range(t.cols):
+                squares[j * t.cols + r] = sqrt(roots[r] * sqrt(squares[j * t.cols + r]))
+        self.add_inputs(&t, squares, out)
 
     cdef void add_inputs(self, Tile* t, const double* roots, double* out) noexcept nogil:
-        cdef double* weighted = t.spare + 2 * t.cols
+        cdef double* weighted = t.spare + (2 + self.layers.depth) * t.cols
         cdef Py_ssize_t b, i
         cdef Factor f
         for b in range(self.layout.table.shape[0]):
             f = self.layout.table[b]
             if f.is_input:
                 for i in range(f.size):
-                    copy(t.cols, roots, weighted + i * t.cols)
+                    copy(t.cols, roots + f.layer * t.cols, weighted + i * t.cols)
                     # The input past the last is the bias's constant one.
                     if f.first + i < self.layers.layer[f.layer].n_in:
                         multiply_each(t.cols,
@@ -138,12 +163,15 @@ cdef class CurvaturePass(Job):
                 add_outer(f.size, f.size, t.cols, weighted, weighted, out + f.offset,
                           padded(f.size))
 
-    cdef void add_deltas(self, Tile* t, double* out) noexcept nogil:
+    cdef void add_deltas(self, Tile* t, double* squares, double* out) noexcept nogil:
         cdef const double* deltas
-        cdef Py_ssize_t b
+        cdef Py_ssize_t b, j, r
         cdef Factor f
         for b in range(self.layout.table.shape[0]):
             f = self.layout.table[b]
             if not f.is_input:
                 deltas = self.layers.deltas_of(t, f.layer) + f.first * t.cols
                 add_outer(f.size, f.size, t.cols, deltas, deltas, out + f.offset, padded(f.size))
+                for j in range(f.size):
+                    for r in range(t.cols):
+                        squares[f.layer * t.cols + r] += deltas[j * t.cols + r] ** 2

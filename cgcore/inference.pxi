@@ -3,6 +3,9 @@
 cdef enum Quantity:
     OUTPUTS, SCORES, JACOBIAN
 
+cdef dict QUANTITIES = {"outputs": OUTPUTS, "scores": SCORES, "jacobian": JACOBIAN}
+cdef object ndarray = np.ndarray, empty = np.empty, FLOAT64 = np.dtype(np.float64)
+
 
 @cython.final
 cdef class Predictor:
@@ -16,61 +19,86 @@ cdef class Predictor:
         self.layers, self.members, self.scaling = layers, members, scaling
         self.y_offset, self.y_scale = y_offset, y_scale
 
-    # Each fills `out` and tells whether X was all finite. Zero threads means the default.
+    def compute(self, str name, X, int n_threads):
+        """None unless X is a finite, aligned float64 matrix of the right width.
 
-    def outputs(self, X, out, int n_threads):
-        return Inference.__new__(Inference).fill(self, OUTPUTS, X, out, n_threads)
-
-    def scores(self, X, out, int n_threads):
-        return Inference.__new__(Inference).fill(self, SCORES, X, out, n_threads)
-
-    def jacobian(self, X, out, int n_threads):
-        return Inference.__new__(Inference).fill(self, JACOBIAN, X, out, n_threads)
+        The buffers are read directly, since making a memoryview takes as long as a row does.
+        Zero threads means the default.
+        """
+        cdef Quantity quantity = QUANTITIES[name]
+        cdef Py_buffer given, result
+        cdef Py_ssize_t n_in = self.layers.n_inputs, n_out = self.layers.n_outputs
+        cdef Inference job
+        if type(X) is not ndarray or (X.dtype is not FLOAT64 and X.dtype != FLOAT64):
+            return None
+        PyObject_GetBuffer(X, &given, PyBUF_STRIDES)
+        try:
+            if given.ndim != 2 or given.shape[0] == 0 or given.shape[1] != n_in:
+                return None
+            if (<uintptr_t>given.buf | given.strides[0] | given.strides[1]) % 8:
+                return None
+            rows = given.shape[0]
+            out = empty((rows, n_out, n_in)) if quantity == JACOBIAN else empty((rows, n_out))
+            job = Inference.__new__(Inference)
+            job.X = Matrix(<const double*>given.buf, rows, n_in, given.strides[0] // 8,
+                           given.strides[1] // 8)
+            PyObject_GetBuffer(out, &result, PyBUF_WRITABLE)
+            job.out = <double*>result.buf
+            PyBuffer_Release(&result)
+            return out if job.fill(self, quantity, n_threads) else None
+        finally:
+            PyBuffer_Release(&given)
 
 
 @cython.final
 cdef class Inference(Job):
-    """One call of a Predictor. The result is a flat array of zeros that members add to."""
+    """One call of a Predictor. `width` is the number of results for each row."""
     cdef Predictor model
     cdef Layers layers
     cdef Quantity quantity
     cdef Matrix X
     cdef double* out
     cdef double* scratch
-    cdef Py_ssize_t tile_rows, n_tiles, n_blocks, scratch_size
+    cdef Py_ssize_t width, tile_rows, n_tiles, n_blocks, scratch_size
     cdef bint finite
 
     def __dealloc__(self):
         PyMem_Free(self.scratch)
 
-    cpdef bint fill(self, Predictor model, Quantity quantity, X, double[::1] out,
-                    int n_threads) except -1:
+    cdef bint fill(self, Predictor model, Quantity quantity, int n_threads) except -1:
         cdef Layers layers = model.layers
-        self.model, self.layers, self.quantity = model, layers, quantity
-        self.X, self.out, self.finite = describe(X), &out[0], True
+        self.model, self.layers, self.quantity, self.finite = model, layers, quantity, True
+        self.width = layers.n_outputs * (layers.n_inputs if quantity == JACOBIAN else 1)
         self.tile_rows = min(layers.tile_rows(), padded(self.X.rows))
+        if quantity == JACOBIAN:
+            self.tile_rows = min(self.tile_rows, 24 * max(2048 // self.width, 1))
         self.n_tiles = ceil_div(self.X.rows, self.tile_rows)
-        self.n_blocks = count_blocks(
-            layers.row_work() * self.X.rows * model.members.shape[0], self.n_tiles)
+        cdef double work = (layers.row_work() * padded(self.X.rows) * model.members.shape[0]
+                            * (1 + layers.n_outputs if quantity == JACOBIAN else 1))
+        self.n_blocks = count_blocks(work, self.n_tiles)
         if self.n_blocks > 1:
             self.n_threads = min(n_threads or default_threads(), self.n_blocks)
-        self.scratch_size = layers.scratch_size(self.tile_rows, 1 + 3 * layers.n_inputs)
+        self.scratch_size = layers.scratch_size(self.tile_rows,
+                                                1 + 2 * layers.n_inputs + self.width)
         # Not a Buffer: clearing one would take longer than a whole prediction for one row.
         self.scratch = <double*>PyMem_Malloc((self.n_threads * self.scratch_size + 7) * 8)
         if not self.scratch:
             raise MemoryError
-        with nogil:
-            self.run(self.n_blocks)
+        if work < MIN_BLOCK_WORK:
+            self.run(1)
+        else:
+            with nogil:
+                self.run(self.n_blocks)
         return self.finite
 
     cdef void run_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef double* scratch = next_cache_line(self.scratch) + thread * self.scratch_size
-        cdef Py_ssize_t tile, first, count, member
-        cdef const double* weights
+        cdef Py_ssize_t tile, first, count
+        cdef double* results
         cdef Tile t
         for tile in range(self.n_tiles * block // self.n_blocks,
                           self.n_tiles * (block + 1) // self.n_blocks):
-            if self.interrupted(thread):
+            if tile and self.interrupted(thread):
                 return
             first = tile * self.tile_rows
             count = min(self.tile_rows, self.X.rows - first)
@@ -78,61 +106,75 @@ cdef class Inference(Job):
             t.inputs = t.spare + t.cols
             if not load_tile(&self.X, first, count, t.cols, self.model.scaling, t.spare + t.cols):
                 self.finite = False
-            for member in range(self.model.members.shape[0]):
-                weights = &self.model.members[member, 0]
-                self.layers.forward(weights, &t, self.quantity == JACOBIAN)
-                if self.quantity != SCORES and self.layers.output != IDENTITY:
-                    self.layers.activate_output(&t)
-                if self.quantity == JACOBIAN:
-                    self.add_jacobian(weights, &t, first, count)
-                else:
-                    self.add_outputs(&t, first, count, member == self.model.members.shape[0] - 1)
+            results = self.sum_members(&t, count)
+            self.to_users_units(&t, first, count, results)
+            kernels.transpose(self.width, count, results, t.cols, self.out + first * self.width,
+                              self.width)
 
-    cdef void add_outputs(self, Tile* t, Py_ssize_t first, Py_ssize_t count,
-                          bint is_last) noexcept nogil:
-        cdef Py_ssize_t j, r, n = self.layers.n_outputs
-        cdef const double* outputs = self.layers.scores(t)
-        cdef double* out = self.out + first * n
-        cdef double factor, offset
-        for j in range(n):
-            factor = self.model.y_scale[j] / self.model.members.shape[0] if is_last else 1
-            offset = self.model.y_offset[j] if is_last else 0
-            for r in range(count):
-                out[r * n + j] = (out[r * n + j] + outputs[j * t.cols + r]) * factor + offset
+    cdef double* sum_members(self, Tile* t, Py_ssize_t count) noexcept nogil:
+        cdef double* sums = t.spare + (1 + 2 * self.layers.n_inputs) * t.cols
+        cdef Py_ssize_t member, size = self.width * t.cols
+        cdef const double* weights
+        for member in range(self.model.members.shape[0]):
+            weights = &self.model.members[member, 0]
+            self.layers.forward(weights, t, self.quantity == JACOBIAN)
+            if self.quantity != SCORES and self.layers.output != IDENTITY:
+                self.layers.activate_output(t)
+            if self.quantity == JACOBIAN:
+                self.add_jacobian(weights, t, count, member > 0, sums)
+            elif self.model.members.shape[0] == 1:
+                return self.layers.scores(t)
+            else:
+                accumulate(size, self.layers.scores(t), member > 0, sums)
+        return sums
 
-    cdef void add_jacobian(self, const double* weights, Tile* t, Py_ssize_t first,
-                           Py_ssize_t count) noexcept nogil:
+    cdef void add_jacobian(self, const double* weights, Tile* t, Py_ssize_t count, bint keep,
+                           double* sums) noexcept nogil:
         """One pass per input or one per output, whichever are fewer."""
-        cdef Py_ssize_t i, j, r, n_in = self.layers.n_inputs, n_out = self.layers.n_outputs
-        cdef double* at_inputs = t.spare + (1 + n_in) * t.cols
-        cdef double* units = at_inputs + n_in * t.cols
-        cdef double* out = self.out + first * n_out * n_in
-        fill(n_in * t.cols, 1.0 / self.model.members.shape[0], units)
-        if self.model.scaling is not None:
-            for i in range(n_in):
-                for r in range(count):
-                    units[i * t.cols + r] *= self.model.scaling.slope(
-                        i, entry(&self.X, first + r, i))
-        if n_in < n_out:
+        cdef Py_ssize_t i, j, n_in = self.layers.n_inputs, n_out = self.layers.n_outputs
+        cdef Py_ssize_t cols = t.cols, lane, group
+        cdef double* slopes = t.spare + (1 + n_in) * cols
+        cdef double* row
+        if count == 1 and ceil_div(n_out, cols) <= n_in:
+            # Padding has copied a lone row into every column, so each can follow its own output.
+            for group in range(ceil_div(n_out, cols)):
+                clear(n_out * cols, t.errors)
+                for lane in range(min(cols, n_out - group * cols)):
+                    t.errors[(group * cols + lane) * cols + lane] = 1
+                self.layers.pull_to_inputs(weights, t, slopes)
+                for lane in range(min(cols, n_out - group * cols)):
+                    row = sums + (group * cols + lane) * n_in * cols
+                    for i in range(n_in):
+                        row[i * cols] = slopes[i * cols + lane] + (row[i * cols] if keep else 0)
+        elif n_in < n_out:
             for i in range(n_in):
                 self.layers.push_input(weights, i, t)
-                self.layers.through_output(t)
                 for j in range(n_out):
-                    self.add_entry(count, j, t.errors + j * t.cols, units + i * t.cols, out + i)
-            return
-        for j in range(n_out):
-            clear(n_out * t.cols, t.errors)
-            fill(t.cols, 1, t.errors + j * t.cols)
-            self.layers.through_output(t)
-            self.layers.backward(weights, t, NULL)
-            self.layers.pass_back(weights, 0, t, NULL, at_inputs)
-            for i in range(n_in):
-                self.add_entry(count, j, at_inputs + i * t.cols, units + i * t.cols, out + i)
+                    accumulate(cols, t.errors + j * cols, keep, sums + (j * n_in + i) * cols)
+        else:
+            for j in range(n_out):
+                clear(n_out * cols, t.errors)
+                fill(cols, 1, t.errors + j * cols)
+                self.layers.pull_to_inputs(weights, t, slopes if keep else sums + j * n_in * cols)
+                if keep:
+                    accumulate(n_in * cols, slopes, True, sums + j * n_in * cols)
 
-    cdef inline void add_entry(self, Py_ssize_t count, Py_ssize_t output, const double* slopes,
-                               const double* units, double* out) noexcept nogil:
-        cdef Py_ssize_t r, size = self.layers.n_inputs * self.layers.n_outputs
-        cdef double factor = self.model.y_scale[output]
-        out += output * self.layers.n_inputs
-        for r in range(count):
-            out[r * size] += slopes[r] * units[r] * factor
+    cdef void to_users_units(self, Tile* t, Py_ssize_t first, Py_ssize_t count,
+                             double* results) noexcept nogil:
+        cdef Py_ssize_t i, j, r, per_output = self.width // self.layers.n_outputs
+        cdef double factor, offset
+        cdef double* row
+        if self.quantity == JACOBIAN and self.model.scaling is not None:
+            for i in range(per_output):
+                for r in range(count):
+                    t.spare[r] = self.model.scaling.slope(i, entry(&self.X, first + r, i))
+                for j in range(self.layers.n_outputs):
+                    multiply_each(count, t.spare, results + (j * per_output + i) * t.cols)
+        for j in range(self.layers.n_outputs):
+            factor = self.model.y_scale[j] / self.model.members.shape[0]
+            offset = 0 if self.quantity == JACOBIAN else self.model.y_offset[j]
+            if factor != 1 or offset != 0:
+                for i in range(per_output):
+                    row = results + (j * per_output + i) * t.cols
+                    for r in range(count):
+                        row[r] = row[r] * factor + offset

@@ -39,7 +39,7 @@ cdef class Kronecker(Preconditioner):
         cdef Py_ssize_t k
         self.objective.evaluations += 1
         self.objective.sums.sum_factors(x, self.round, factors)
-        scale(self.factors.size, 1 / factors[self.factors.size - 1], factors, factors)
+        self.objective.sums.layout.average(factors)
         for k in range(self.layers.depth):
             self.invert_layer(k, DAMPING_PER_LOSS * fabs(value) + TINY)
         self.round += 1
@@ -71,7 +71,8 @@ cdef class Kronecker(Preconditioner):
             least = min(least, alphas[i] * share)
         # G's damping times that of A's input i is the damping plus input i's weight decay.
         # The cap keeps one input in large units from raising the damping of all the others.
-        cdef double balance = self.mean_diagonal(k, 0, INFINITY) / self.mean_diagonal(k, 1, 1)
+        cdef double balance = self.mean_diagonal(k, False, INFINITY) / max(
+            self.mean_diagonal(k, True, 1), TINY)
         cdef double on_deltas = sqrt((damping + least) * max(balance, TINY)) / self.input_damping
         for b in range(self.table.shape[0]):
             f = self.table[b]

@@ -1,6 +1,6 @@
 # One tile of rows through the layers: forward (equation 34) and back (equations 37 and 39).
 
-cdef Py_ssize_t TILE_ROWS = 96
+cdef Py_ssize_t TILE_ROWS = 144
 cdef Py_ssize_t WIDE_TILE_ROWS = 384
 
 
@@ -154,8 +154,14 @@ cdef class Layers:
                 self.pass_back(weights, k, t, t.slopes + self.at(t, k - 1),
                                self.deltas_of(t, k - 1))
 
+    cdef void pull_to_inputs(self, const double* weights, Tile* t, double* out) noexcept nogil:
+        """out = the errors, read as weights on the outputs, times the network's Jacobian."""
+        self.through_output(t)
+        self.backward(weights, t, NULL)
+        self.pass_back(weights, 0, t, NULL, out)
+
     cdef void push_input(self, const double* weights, Py_ssize_t index, Tile* t) noexcept nogil:
-        """Leaves in the errors the raw scores' derivatives with respect to one input."""
+        """Leaves in the errors the outputs' derivatives with respect to one input."""
         cdef Py_ssize_t j, k
         cdef Product p
         cdef double* first = self.deltas_of(t, 0)
@@ -168,3 +174,4 @@ cdef class Layers:
             if k < self.depth - 1:
                 p.scale = t.slopes + self.at(t, k)
             multiply(&p)
+        self.through_output(t)

@@ -4,7 +4,7 @@
 cdef inline bint is_wide(Py_ssize_t m, Py_ssize_t n) noexcept nogil:
     """BLAS repays its packing once a layer outgrows the cache, or sooner against narrow SIMD."""
     cdef Py_ssize_t side = min(m, n)
-    return side >= 16 if kernels.lanes < 4 else (side >= 128 and m * n >= 512 * 512)
+    return side >= 16 if kernels.lanes < 4 else (side >= 128 and m * n >= 1000 * 1000)
 
 
 cdef void multiply(const Product* p) noexcept nogil:

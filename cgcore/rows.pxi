@@ -30,36 +30,42 @@ cdef class ColumnMap:
 
 
 cdef struct Matrix:
-    # A caller's array in any order, with strides in bytes.
-    const char* data
-    Py_ssize_t rows, cols, row_stride, col_stride
+    # A caller's array, in any order.
+    const double* data
+    Py_ssize_t rows, cols, row_step, col_step
 
 
 cdef Matrix describe(const double[:, :] X) noexcept:
-    return Matrix(<const char*>&X[0, 0], X.shape[0], X.shape[1], X.strides[0], X.strides[1])
+    return Matrix(&X[0, 0], X.shape[0], X.shape[1], X.strides[0] // 8, X.strides[1] // 8)
 
 
 cdef inline double entry(const Matrix* X, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
-    return (<const double*>(X.data + row * X.row_stride + col * X.col_stride))[0]
+    return X.data[row * X.row_step + col * X.col_step]
 
 
 cdef bint load_tile(const Matrix* X, Py_ssize_t first, Py_ssize_t count, Py_ssize_t cols,
                     ColumnMap scaling, double* out) noexcept nogil:
     """Transposes `count` rows into a tile, and tells whether they are all finite."""
     cdef Py_ssize_t i, r
-    cdef double* unit
     cdef bint finite = True
-    for i in range(X.cols):
-        unit = out + i * cols
-        for r in range(count):
-            unit[r] = entry(X, first + r, i)
-        # Padding repeats a real row, so it overflows only where the data does.
-        fill(cols - count, unit[0], unit + count)
-        if not isfinite(dot(cols, unit, unit)):
+    cdef double total = 0
+    if X.col_step == 1:
+        kernels.transpose(count, X.cols, X.data + first * X.row_step, X.row_step, out, cols)
+    else:
+        for i in range(X.cols):
             for r in range(count):
-                finite &= isfinite(unit[r]) != 0
-        if scaling is not None:
-            scaling.apply(i, cols, unit)
+                out[i * cols + r] = entry(X, first + r, i)
+    if count < cols:
+        # Padding repeats a real row, so it overflows only where the data does.
+        for i in range(X.cols):
+            fill(cols - count, out[i * cols], out + i * cols + count)
+    kernels.add_row_sums(X.cols, cols, out, cols, &total, 0)
+    if not isfinite(total):
+        for i in range(X.cols * cols):
+            finite &= isfinite(out[i]) != 0
+    if scaling is not None:
+        for i in range(X.cols):
+            scaling.apply(i, cols, out + i * cols)
     return finite
 
 

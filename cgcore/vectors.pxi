@@ -119,9 +119,15 @@ cdef inline void combine(Py_ssize_t n, double a, const double* x, double b, cons
         out[i] = a * x[i] + b * y[i]
 
 
+cdef inline void accumulate(Py_ssize_t n, const double* x, bint keep, double* out) noexcept nogil:
+    if keep:
+        combine(n, 1, out, 1, x, out)
+    else:
+        copy(n, x, out)
+
+
 cdef void add_in_order(Py_ssize_t count, Py_ssize_t n, const double* vectors, Py_ssize_t stride,
                        double* out) noexcept nogil:
     cdef Py_ssize_t k
-    copy(n, vectors, out)
-    for k in range(1, count):
-        combine(n, 1, out, 1, vectors + k * stride, out)
+    for k in range(count):
+        accumulate(n, vectors + k * stride, k > 0, out)

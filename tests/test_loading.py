@@ -198,7 +198,7 @@ def test_every_field_is_checked(kind, altered):
             if not name.endswith("curve"):
                 wrong += [value[..., 1:], np.append(value, value, axis=-1)]
         else:
-            wrong = [ABSENT, [[]], {"": 0}, *([] if name == "loss" else [-1, 0.5])]
+            wrong = [ABSENT, [[]], {"": 0}, *{"loss": [], "alpha": [-1]}.get(name, [-1, 0.5])]
         for replacement in wrong:
             with pytest.raises(ValueError, match="Cannot load"):
                 cg.load(altered(kind, **{name: replacement}))

@@ -60,9 +60,11 @@ def test_kronecker_factors_match_numpy(isa, loss, output, rng):
     curvature = np.minimum(1, 1 / abs(out - y)) if loss == "huber" else np.ones_like(y)
     H = J if loss in ("log_loss", "poisson") else np.einsum("rki,rk,rkj->rij", J, curvature, J)
     back = reference.matrices(net, net.weights)[1][:, :-1] * (1 - np.tanh(nets[0]) ** 2)[:, None]
-    G = [np.einsum("r,rai,rab,rbj->ij", share, back, H, back), np.einsum("r,rij->ij", share, H)]
-    for layer, is_input, place, block in sums.layout.split(factors):
-        whole = (inputs[layer].T * share) @ inputs[layer] if is_input else G[layer]
+    each = [np.einsum("rai,rab,rbj->rij", back, H, back), H]
+    for layer, is_input, place, block in sums.layout.means(factors):
+        weights = share * np.sqrt(np.einsum("rii->r", each[layer])) if is_input else share
+        squares = np.einsum("ri,rj->rij", inputs[layer], inputs[layer]) if is_input else each[layer]
+        whole = np.average(squares, axis=0, weights=weights)
         assert_allclose(block, whole[place, place], atol=1e-10)
 
 

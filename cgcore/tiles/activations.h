@@ -17,8 +17,7 @@ typedef struct { vec even, odd; } Pade;
 INLINE Pade pade(vec r)
 {
     vec s = r * r;
-    return (Pade){1 + s * (5.0 / 44 + s * (1.0 / 792 + s * (1.0 / 665280))),
-                  r * (0.5 + s * (1.0 / 66 + s * (1.0 / 15840)))};
+    return (Pade){((s + 840) * s + 75600) * s + 665280, r * ((42 * s + 10080) * s + 332640)};
 }
 
 /* exp(x) = top / bottom * scale. Splitting 2^k in two lets results overflow and go subnormal. */
@@ -26,16 +25,16 @@ typedef struct { vec top, bottom, scale; } Exponential;
 
 INLINE Exponential exponential(vec x)
 {
-    x = at_most(at_least(x, -750), 750);
     vec k = (x * LOG2_E + ROUNDER) - ROUNDER, half = k * 0.5 + ROUNDER;
     Pade p = pade((x - k * LN2_HIGH) - k * LN2_LOW);
     return (Exponential){(p.even + p.odd) * power_of_two(half), p.even - p.odd,
                          power_of_two(k - (half - ROUNDER) + ROUNDER)};
 }
 
+/* For x up to 750. */
 INLINE vec vector_exp(vec x)
 {
-    Exponential e = exponential(x);
+    Exponential e = exponential(at_least(x, -750));
     return e.top / e.bottom * e.scale;
 }
 
@@ -55,18 +54,18 @@ typedef struct { vec value, slope; } Unit;
 
 INLINE Unit tanh_unit(vec z)
 {
-    vec x = at_most(at_least(z + z, -40), 40), rounded = x * LOG2_E + ROUNDER;
-    Pade p = pade(x - (rounded - ROUNDER) * LN2);
-    vec below = power_of_two(rounded) - 1, above = power_of_two(rounded) + 1;
-    vec value = (below * p.even + above * p.odd) / (above * p.even + below * p.odd);
-    return (Unit){value, 1 - value * value};
+    /* (e - 1) / (e + 1) for e = exp(2|z|), arranged so that nothing cancels near zero. */
+    vec x = at_most(magnitude(z + z), 40), rounded = x * LOG2_E + (ROUNDER - 1);
+    Pade p = pade(x - (rounded - (ROUNDER - 1)) * LN2);
+    vec shift = power_of_two(rounded) - 0.5, sum = p.even + p.odd;
+    vec value = (shift * sum + p.odd) / (shift * sum + p.even);
+    return (Unit){with_sign_of(z, value), 1 - value * value};
 }
 
 INLINE Unit logistic_unit(vec z)
 {
-    Exponential e = exponential(minus_abs(z));
-    vec top = e.top * e.scale, inverse = 1 / (top + e.bottom);
-    vec low = top * inverse, high = 1 - low;
+    Exponential e = exponential(at_least(minus_abs(z), -750));
+    vec top = e.top * e.scale, low = top / (top + e.bottom), high = 1 - low;
     return (Unit){if_less(z, splat(0), low, high), low * high};
 }
 
@@ -91,23 +90,34 @@ INLINE Unit softplus_unit(vec z)
 
 INLINE Unit exp_unit(vec z)
 {
-    vec e = vector_exp(z);
+    vec e = vector_exp(at_most(z, 750));
     return (Unit){e, e};
 }
 
 INLINE Unit identity_unit(vec z) { return (Unit){z, splat(1)}; }
 
+/* Vectors in flight at once. */
+#define WAYS 6
+
+INLINE void map_vectors(Unit (*const unit)(vec), const int count, double *z, double *slope)
+{
+    Unit u[WAYS];
+    UNROLL for (int i = 0; i < count; i++) u[i] = unit(load(z + i * LANES));
+    UNROLL for (int i = 0; i < count; i++) store(z + i * LANES, u[i].value);
+    if (slope) {
+        UNROLL for (int i = 0; i < count; i++) store(slope + i * LANES, u[i].slope);
+    }
+}
+
 INLINE void map_units(Unit (*const unit)(vec), ptrdiff_t count, double *z, double *slope)
 {
-    if (!slope) {
-        for (ptrdiff_t i = 0; i < count; i += LANES) store(z + i, unit(load(z + i)).value);
-        return;
+    ptrdiff_t i = 0;
+    if (slope) {
+        for (; i + WAYS * LANES <= count; i += WAYS * LANES) map_vectors(unit, WAYS, z + i, slope + i);
+    } else {
+        for (; i + WAYS * LANES <= count; i += WAYS * LANES) map_vectors(unit, WAYS, z + i, NULL);
     }
-    for (ptrdiff_t i = 0; i < count; i += LANES) {
-        Unit u = unit(load(z + i));
-        store(z + i, u.value);
-        store(slope + i, u.slope);
-    }
+    for (; i < count; i += LANES) map_vectors(unit, 1, z + i, slope ? slope + i : NULL);
 }
 
 static void activate(Activation kind, ptrdiff_t count, double *z, double *slope)
@@ -123,24 +133,43 @@ static void activate(Activation kind, ptrdiff_t count, double *z, double *slope)
     }
 }
 
+INLINE void softmax_strip(const int count, ptrdiff_t size, ptrdiff_t cols, double *z, double *log_p)
+{
+    /* The largest score's 1 is left out of the sum, so that log1p sees the rest unrounded. */
+    vec top[WAYS], rest[WAYS], ties[WAYS], inverse[WAYS], log_sum[WAYS];
+    UNROLL for (int v = 0; v < count; v++)
+        top[v] = load(z + v * LANES), rest[v] = splat(0), ties[v] = splat(-1);
+    for (ptrdiff_t i = cols; i < size; i += cols)
+        UNROLL for (int v = 0; v < count; v++) {
+            vec score = load(z + i + v * LANES);
+            top[v] = if_less(top[v], score, score, top[v]);
+        }
+    for (ptrdiff_t i = 0; i < size; i += cols) {
+        vec shifted[WAYS], e[WAYS];
+        UNROLL for (int v = 0; v < count; v++) {
+            shifted[v] = load(z + i + v * LANES) - top[v];
+            e[v] = vector_exp(shifted[v]);
+            rest[v] += if_less(shifted[v], splat(0), e[v], splat(0));
+            ties[v] += if_less(shifted[v], splat(0), splat(0), e[v]);
+        }
+        UNROLL for (int v = 0; v < count; v++)
+            store(log_p + i + v * LANES, shifted[v]), store(z + i + v * LANES, e[v]);
+    }
+    UNROLL for (int v = 0; v < count; v++) {
+        inverse[v] = 1 / (1 + (rest[v] + ties[v]));
+        log_sum[v] = vector_log1p(rest[v] + ties[v]);
+    }
+    for (ptrdiff_t i = 0; i < size; i += cols)
+        UNROLL for (int v = 0; v < count; v++) {
+            store(z + i + v * LANES, load(z + i + v * LANES) * inverse[v]);
+            store(log_p + i + v * LANES, load(log_p + i + v * LANES) - log_sum[v]);
+        }
+}
+
 static void softmax(ptrdiff_t m, ptrdiff_t cols, double *z, double *log_p)
 {
-    for (ptrdiff_t col = 0; col < cols; col += LANES) {
-        const ptrdiff_t end = col + m * cols;
-        /* The largest score's 1 is left out of the sum, so that log1p sees the rest unrounded. */
-        vec top = load(z + col), rest = splat(0), ties = splat(-1);
-        for (ptrdiff_t i = col; i < end; i += cols) top = if_less(top, load(z + i), load(z + i), top);
-        for (ptrdiff_t i = col; i < end; i += cols) {
-            vec shifted = load(z + i) - top, e = vector_exp(shifted);
-            rest += if_less(shifted, splat(0), e, splat(0));
-            ties += if_less(shifted, splat(0), splat(0), e);
-            store(log_p + i, shifted);
-            store(z + i, e);
-        }
-        vec inverse = 1 / (1 + (rest + ties)), log_sum = vector_log1p(rest + ties);
-        for (ptrdiff_t i = col; i < end; i += cols) {
-            store(z + i, load(z + i) * inverse);
-            store(log_p + i, load(log_p + i) - log_sum);
-        }
-    }
+    ptrdiff_t col = 0;
+    for (; col + 4 * LANES <= cols; col += 4 * LANES)
+        softmax_strip(4, m * cols, cols, z + col, log_p + col);
+    for (; col < cols; col += LANES) softmax_strip(1, m * cols, cols, z + col, log_p + col);
 }

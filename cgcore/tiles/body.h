@@ -1,9 +1,17 @@
 /* The one body of the kernels. The including file sets LANES, TABLE and TABLE_NAME. */
 #include "tiles.h"
 
+#if defined(__GNUC__) && !defined(__clang__)
+/* An activation is one long chain of dependent steps. This makes GCC interleave several. */
+#pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=fast")
+#endif
+
 #include "vector.h"
 
 #include "activations.h"
 #include "products.h"
+#include "transpose.h"
 
-const Kernels TABLE = {TABLE_NAME, LANES, multiply, add_outer, add_row_sums, activate, softmax};
+const Kernels TABLE = {
+    TABLE_NAME, LANES, multiply, add_outer, add_row_sums, transpose, activate, softmax,
+};

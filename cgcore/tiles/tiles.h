@@ -34,6 +34,9 @@ typedef struct {
     /* out[i * out_row] += the sum of row i of a. */
     void (*add_row_sums)(ptrdiff_t m, ptrdiff_t cols, const double *a, ptrdiff_t stride,
                          double *out, ptrdiff_t out_row);
+    /* out = a', for a of m rows and n columns. Neither need be a multiple of anything. */
+    void (*transpose)(ptrdiff_t m, ptrdiff_t n, const double *a, ptrdiff_t a_row, double *out,
+                      ptrdiff_t out_row);
     /* z = f(z) and, unless it is NULL, slope = f'(z). Not for SOFTMAX. */
     void (*activate)(Activation kind, ptrdiff_t count, double *z, double *slope);
     /* Down each column of m scores: z = softmax(z) and log_p = its logarithm. */

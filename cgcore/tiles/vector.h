@@ -1,6 +1,9 @@
 /* A vector of LANES doubles and the few operations that C's operators do not give. */
 #include <stdint.h>
 #include <string.h>
+#if LANES > 2
+#include <immintrin.h>
+#endif
 
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline))
@@ -42,10 +45,22 @@ INLINE vec if_less(vec a, vec b, vec yes, vec no)
 }
 #endif
 
-/* Both keep a NaN in x. */
+/* Both keep a NaN in x. Compilers do not turn the general form into the one instruction. */
+#if LANES == 8
+INLINE vec at_least(vec x, double low) { return _mm512_max_pd(splat(low), x); }
+INLINE vec at_most(vec x, double high) { return _mm512_min_pd(splat(high), x); }
+#elif LANES == 4
+INLINE vec at_least(vec x, double low) { return _mm256_max_pd(splat(low), x); }
+INLINE vec at_most(vec x, double high) { return _mm256_min_pd(splat(high), x); }
+#else
 INLINE vec at_least(vec x, double low) { return if_less(x, splat(low), splat(low), x); }
 INLINE vec at_most(vec x, double high) { return if_less(splat(high), x, splat(high), x); }
-INLINE vec minus_abs(vec x) { return from_bits(to_bits(x) | (UINT64_C(1) << 63)); }
+#endif
+
+#define SIGN (UINT64_C(1) << 63)
+INLINE vec magnitude(vec x) { return from_bits(to_bits(x) & ~SIGN); }
+INLINE vec minus_abs(vec x) { return from_bits(to_bits(x) | SIGN); }
+INLINE vec with_sign_of(vec x, vec size) { return from_bits(to_bits(size) | (to_bits(x) & SIGN)); }
 
 #if LANES == 2
 #define EACH_LANE(f, s) f(0, s), f(1, s)

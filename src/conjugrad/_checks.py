@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from numbers import Integral, Real
 from typing import Any
 
@@ -106,7 +106,7 @@ def numeric(name: str, data: Any) -> Any:
 def floats(array: Any) -> Floats:
     """Dense, aligned float64 values of a `numeric` array."""
     dense = np.asarray(array.toarray() if sparse.issparse(array) else array, np.float64)
-    return dense if dense.flags.aligned else dense.copy()
+    return dense if dense.flags.aligned and not any(s % 8 for s in dense.strides) else dense.copy()
 
 
 def finite(name: str, data: Any) -> Floats:
@@ -136,6 +136,18 @@ def matrix(name: str, data: Any, n_columns: int, meaning: str) -> Any:
 def row_chunks(array: Any) -> Iterator[slice]:
     step = max(CHUNK_VALUES // max(math.prod(array.shape[1:]), 1), 1)
     return (slice(first, first + step) for first in range(0, array.shape[0], step))
+
+
+def in_chunks(function: Callable[[Any], Floats], array: Any) -> Floats:
+    """Applies a function that gives one result for each row."""
+    result = None
+    for rows in row_chunks(array):
+        part = function(array[rows])
+        if result is None:
+            result = np.empty((array.shape[0], *part.shape[1:]))
+        result[rows] = part
+    assert result is not None
+    return result
 
 
 def require_finite(name: str, array: Any) -> None:

@@ -50,6 +50,11 @@ def map_rows(function: Callable[[Any], Any], X: Any) -> Any:
     )
 
 
+def uniform_draws(X: Any, rng: np.random.Generator) -> Any:
+    """One for each row, made where it is needed."""
+    return da.random.default_rng(rng.integers(1 << 32)).random(X.shape[0], chunks=X.chunks[:1])
+
+
 def on_worker(function: Callable[..., Any], *arrays: Any) -> Any:
     """Calls a function on small Dask arrays without bringing them here."""
     return dask.delayed(function)(*arrays).compute()
@@ -128,7 +133,7 @@ class ClusterData:
         self.client.wait_for_workers(1)
         threads = self.client.nthreads()
         loads, homes = dict.fromkeys(threads, 0.0), defaultdict(list)
-        for index in sorted(np.flatnonzero(sizes), key=lambda index: -sizes[index]):
+        for index in sorted(np.flatnonzero(sizes).tolist(), key=lambda index: -sizes[index]):
             worker = min(loads, key=loads.__getitem__)
             loads[worker] += sizes[index] / threads[worker]
             homes[worker].append(index)

@@ -139,14 +139,20 @@ class PackedRows:
 
 class Predictor:
     def __init__(
-        self, layers: Layers, members: Floats, scaling: ColumnMap, y_offset: Floats, y_scale: Floats
+        self,
+        layers: Layers,
+        members: Floats,
+        scaling: ColumnMap | None,
+        y_offset: Floats,
+        y_scale: Floats,
     ) -> None: ...
+    def compute(self, name: str, X: Any, n_threads: int) -> Floats | None: ...
 
 class FactorLayout:
     size: int
     widest: int
     def __init__(self, layers: Layers, widest: int) -> None: ...
-    def split(self, factors: Floats) -> list[tuple[int, bool, slice, Floats]]: ...
+    def means(self, sums: Floats) -> list[tuple[int, bool, slice, Floats]]: ...
 
 class RowSums:
     layout: FactorLayout

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _checks, _core
 from ._checks import Floats
 from ._losses import Loss
-from ._model import Architecture, Scaling
+from ._model import Scaling
 
 CURVATURE_ROWS = 960
 
@@ -66,12 +66,11 @@ def require_local(y: Any, weights: Any) -> None:
         raise ValueError("y and sample_weight can be Dask arrays only when X is one.")
 
 
-def require_room(architecture: Architecture, X: Any) -> None:
-    n_columns = architecture.layer_sizes[0] + architecture.layer_sizes[-1]
+def require_room(X: Any, n_columns: int) -> None:
     if not _checks.is_dask(X):
         _checks.require_memory(
             X.shape[0] * n_columns,
-            f"A dense copy of {X.shape[0]:,} rows of {n_columns:,} inputs and targets",
+            f"A dense copy of {X.shape[0]:,} rows of {n_columns:,} columns",
             "Use fewer rows or columns, or a Dask cluster.",
         )
 
@@ -102,7 +101,7 @@ class LocalData:
         self.recipe = recipe
         self.n_rows = X.shape[0] if subset is None else len(subset)
         n_columns = layers.n_inputs + layers.n_outputs
-        require_room(recipe.loss.architecture, X)
+        require_room(X, n_columns)
         self.rows = _core.PackedRows(layers, self.n_rows, weights is not None)
         self.constant = 0.0
         step = self.rows.tile_rows * max(

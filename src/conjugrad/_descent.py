@@ -31,7 +31,7 @@ class Descent:
         n_targets = data.n_rows * architecture.layer_sizes[-1]
         self.run, self.first_rule = run, run.method.name
         self.dense_after = UNLIMITED
-        input_damping = 1.0
+        input_damping = 0.5 if loss.name == "log_loss" else 1.0
         if self.first_rule == "auto":
             self.first_rule = "lbfgs"
             saturates = loss.name != "log_loss" and architecture.output in ("logistic", "tanh")

@@ -78,12 +78,15 @@ class Scaling(Description):
         return cls(np.zeros(n_columns), np.ones(n_columns), np.full(n_columns, np.inf))
 
     @cached_property
-    def compiled(self) -> _core.ColumnMap:
+    def compiled(self) -> _core.ColumnMap | None:
+        if not self.offset.any() and (self.scale == 1).all() and np.isinf(self.knee).all():
+            return None
         return _core.ColumnMap(self.offset, self.scale, self.knee)
 
     def apply(self, X: Floats) -> Floats:
         columns = np.array(X.T, order="C")
-        self.compiled.scale_columns(columns)
+        if self.compiled:
+            self.compiled.scale_columns(columns)
         return columns.T
 
 
@@ -108,6 +111,10 @@ class Model(Description):
         return [replace(self, members=weights[None]) for weights in self.members]
 
     @cached_property
+    def _uses_blas(self) -> bool:
+        return self.architecture.layers.uses_blas()
+
+    @cached_property
     def _predictor(self) -> _core.Predictor:
         return _core.Predictor(
             self.architecture.layers,
@@ -121,26 +128,25 @@ class Model(Description):
         self, quantity: Literal["outputs", "scores", "jacobian"], X: Any, n_threads: int
     ) -> Floats:
         """`scores` are the last layer's values before the output function."""
-        layers = self.architecture.layers
-        n_inputs = layers.n_inputs
-        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.aligned
-        if not (is_plain and X.ndim == 2 and X.shape[1] == n_inputs and len(X)):
-            X = _checks.matrix("X", X, n_inputs, "inputs")
-        tail = (layers.n_outputs, n_inputs) if quantity == "jacobian" else (layers.n_outputs,)
-        if not is_plain and _checks.is_dask(X):
+        if self._uses_blas:
+            with serial_blas():
+                result = self._predictor.compute(quantity, X, n_threads)
+        else:
+            result = self._predictor.compute(quantity, X, n_threads)
+        if result is not None:
+            return result
+        X = _checks.matrix("X", X, self.architecture.layer_sizes[0], "inputs")
+        if _checks.is_dask(X):
             from ._cluster import map_rows
 
             return map_rows(partial(copy.deepcopy(self).compute, quantity, n_threads=1), X)
-        out = np.zeros((X.shape[0], *tail))
-        fill = getattr(self._predictor, quantity)
-        with serial_blas(layers.uses_blas()):
-            if is_plain:
-                finite = fill(X, out.ravel(), n_threads)
-            else:
-                finite = all(
-                    fill(_checks.floats(X[rows]), out[rows].ravel(), n_threads)
-                    for rows in _checks.row_chunks(X)
-                )
-        if not finite:
-            _checks.require_finite("X", X)
-        return out
+
+        def convert(chunk: Any) -> Floats:
+            part = self._predictor.compute(quantity, _checks.floats(chunk), n_threads)
+            if part is None:
+                _checks.require_finite("X", X)
+            assert part is not None
+            return part
+
+        with serial_blas(self._uses_blas):
+            return _checks.in_chunks(convert, X)

@@ -80,11 +80,15 @@ class Network(Exportable):
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The outputs, of shape (rows, outputs)."""
-        return self._model.compute("outputs", X, thread_option(n_threads))
+        return self._model.compute(
+            "outputs", X, 0 if n_threads is None else thread_option(n_threads)
+        )
 
     def jacobian(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The outputs' derivatives by the inputs, of shape (rows, outputs, inputs)."""
-        return self._model.compute("jacobian", X, thread_option(n_threads))
+        return self._model.compute(
+            "jacobian", X, 0 if n_threads is None else thread_option(n_threads)
+        )
 
     def __repr__(self) -> str:
         return (

@@ -5,7 +5,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -31,6 +31,43 @@ from ._sample import Rows, rowwise
 from ._scaling import fit_inputs
 
 MAX_NETWORKS = 1000
+
+Estimator = TypeVar("Estimator")
+
+
+_SHARED_OPTIONS = """hidden_layer_sizes : sequence of int or "auto"
+        "auto" is two layers, wider for more rows and outputs.
+    activation : {"auto", "tanh", "logistic", "relu", "silu", "softplus", "identity"}
+        "auto" is "tanh" for layer sizes that you give. Otherwise it is "silu" in the regressor and
+        "relu" in the classifier.
+    alpha : float or "auto"
+        Weight decay on the scaled problem, as in scikit-learn. "auto" chooses it on held-out rows.
+    method : str
+        As for `conjugrad.train`.
+    n_networks : int or "auto"
+        How many networks to average. "auto" is 1 for layer sizes that you give, and otherwise 1 to
+        4: more for fewer rows.
+    max_iter, max_time : optional
+        Budgets for the whole fit, in iterations and seconds.
+    tol : float, optional
+        Stop when 20 iterations lower the loss by less than this share. 0 turns the test off.
+    early_stopping : bool
+        Hold out `validation_fraction` of the rows, stop after `n_iter_no_change` iterations without
+        a gain on them, and restore the best weights.
+    warm_start : bool
+        Go on from the last fit's weights, scaling and decay.
+    callback : callable, optional
+        As for `conjugrad.train`. With several networks, x has one row for each.
+    verbose : bool
+        Show a progress bar.
+    random_state : int, NumPy generator or None
+    n_threads : int, optional
+        It never changes a result."""
+
+
+def documented(estimator: type[Estimator]) -> type[Estimator]:
+    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared options}", _SHARED_OPTIONS)
+    return estimator
 
 
 class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
@@ -185,6 +222,7 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
         cells = _columns.read(X, self)
         validate_data(self, cells if columns is None else X, reset=is_new, skip_check_array=True)
         if is_new:
+            require_room(cells, cells.shape[1])
             labels = [f"x{i}" for i in range(cells.shape[1])] if columns is None else columns
             self._table = _columns.describe(cells, [str(label) for label in labels])
         return _columns.code(cells, self._table)
@@ -211,7 +249,7 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
     ) -> Model:
         n_inputs = len(missing) + int(missing.sum())
         architecture, n_networks = self._shape(n_inputs, rows, _auto_shape(size, self.n_outputs_))
-        require_room(architecture, rows.X)
+        require_room(rows.X, n_inputs + self.n_outputs_)
         _checks.require_memory(
             50 * n_networks * architecture.n_weights,
             f"Training {n_networks} network(s) of {architecture.n_weights:,} weights",
@@ -269,14 +307,7 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
 
     def _in_chunks(self, function: Callable[[Any], Floats], coded: Any) -> Floats:
         _columns.find_missing(coded, self._table)
-        result = None
-        for rows in _checks.row_chunks(coded):
-            part = function(coded[rows])
-            if result is None:
-                result = np.empty((coded.shape[0], *part.shape[1:]))
-            result[rows] = part
-        assert result is not None
-        return result
+        return _checks.in_chunks(function, coded)
 
     def _lazily(self, method: Callable[..., Any], X: Any) -> Any:
         """A later fit must not change a result that is not yet computed, hence the copy."""

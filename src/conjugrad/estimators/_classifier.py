@@ -17,11 +17,12 @@ from .._checks import Floats
 from .._losses import Loss
 from .._model import Architecture
 from .._runtime import thread_option
-from ._base import BaseMLP
+from ._base import BaseMLP, documented
 from ._sample import Rows, rowwise
 from ._targets import read_targets
 
 
+@documented
 class MLPClassifier(ClassifierMixin, BaseMLP):
     """A feed-forward network that scales its data and regularises itself.
 
@@ -29,6 +30,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     Parameters
     ----------
+    {shared options}
     class_weight : dict, "balanced" or None
         Multiplies the sample weights.
     """

@@ -81,7 +81,7 @@ class Committee:
     def load(
         self, datas: Sequence[Data], weights: Floats, alphas: list[Any], share: float = 1.0
     ) -> None:
-        """Starts each network afresh on its data. `alphas` has one decay for each layer."""
+        """Starts a network on each of the data, which may outnumber those that are kept."""
         own = replace(self.stopping, max_iter=UNLIMITED, callback=None, verbose=False)
 
         def start(data: Data, x: Floats) -> Descent:
@@ -107,7 +107,7 @@ class Committee:
         is_watched = self.observer.notify is not None or self.after_iteration is not None
         while iterations > 0 and self.status is None and not self.is_at_rest:
             step = 1 if is_watched else int(min(iterations, self.iterations_left))
-            values = self.each(_advance, self.descents, [step] * self.size)
+            values = self.each(_advance, self.descents, [step] * len(self.descents))
             iterations -= step
             if moved := max(map(len, values)):
                 # A network that has come to rest keeps its last value.
@@ -132,7 +132,7 @@ class Committee:
             self.status = Status.MAX_ITER if self.status is None else self.status
 
     def _describe(self) -> OptimizeResult:
-        x = self.weights
+        x = self.weights[: self.size]
         x = x[0] if self.size == 1 else x
         return OptimizeResult(x=x, fun=self.value, nit=len(self.curve), nfev=self.n_evals)
 
@@ -146,7 +146,7 @@ class Committee:
 
     @property
     def value(self) -> float:
-        return sum(run.solver.current.value for run in self.runs) / self.size
+        return sum(run.solver.current.value for run in self.runs) / len(self.descents)
 
     @property
     def n_evals(self) -> int:

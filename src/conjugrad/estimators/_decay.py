@@ -74,6 +74,8 @@ class Search:
         self.committee, self.prior, self.datas = committee, prior, datas
         self.judge = Judge(committee, helds)
         self.null_loss = self.judge(np.array([self._constant(data) for data in datas]))
+        # A gain over the mean that is smaller than this share may be luck.
+        self.luck = min(12 / sum(held.n_rows for held in set(helds)), 0.2)
         self.alpha, self.weights, self.loss = prior.first_alpha, first, math.inf
         self._weaken(first)
         self._strengthen()
@@ -89,7 +91,7 @@ class Search:
 
     @property
     def _has_learned(self) -> bool:
-        return self.loss < 0.95 * self.null_loss
+        return self.loss < (1 - self.luck) * self.null_loss
 
     @property
     def _has_budget(self) -> bool:
@@ -107,7 +109,7 @@ class Search:
     def _weaken(self, first: Floats) -> None:
         committee, prior, alpha = self.committee, self.prior, self.alpha
         committee.load(self.datas, first, prior.decays(alpha, first))
-        iterations, failures, idle = 2 * WINDOW, 0, 0
+        iterations, failures, idle, is_steep = 2 * WINDOW, 0, 0, False
         while True:
             lowest = self.loss
             loss = self._try(alpha, iterations)
@@ -122,11 +124,24 @@ class Search:
                 return
             alpha = min(alpha / STEP, max(prior.typical_alpha(loss), alpha / 8))
             iterations = max(WINDOW, len(committee.curve) // 8)
-            if np.linalg.norm(weights := committee.weights) < 0.1 * np.linalg.norm(first):
+            if idle == 4 and not is_steep and self.loss > 0.8 * self.null_loss:
+                # Small weights are nearly linear, and cannot find fine detail from there.
+                first, is_steep, iterations, failures = self._steep(first), True, 4 * WINDOW, 0
+                alpha = min(alpha, 1e-6 * prior.size)
+                committee.load(self.datas, first, prior.decays(alpha, first))
+            elif np.linalg.norm(weights := committee.weights) < 0.1 * np.linalg.norm(first):
                 # Decay has emptied the networks, and zero is a point that they cannot leave.
                 committee.load(self.datas, first, prior.decays(alpha, first))
             else:
                 committee.change(prior.decays(alpha, weights))
+
+    def _steep(self, weights: Floats) -> Floats:
+        """The same bends in the first layer, each about as narrow as the gap to the next."""
+        architecture, steep = self.prior.loss.architecture, weights.copy()
+        n_inputs, width = architecture.layer_sizes[:2]
+        for x in steep:
+            architecture.matrices(x)[0] *= max(4, 0.7 * width ** (1 / n_inputs))
+        return steep
 
     def _strengthen(self) -> None:
         """Goes on while the strongest decay is the best, or nothing has beaten the mean."""
@@ -137,3 +152,5 @@ class Search:
             alpha *= 3
             self.committee.load(self.datas, self.weights, self.prior.decays(alpha, self.weights))
             self._try(alpha, WINDOW)
+        if not self._has_learned:
+            self.alpha, self.weights = alpha, self.committee.weights

@@ -15,9 +15,10 @@ from ._sample import Rows
 
 WINDOW = 20  # iterations between looks at the loss
 FOLDS = 8
+LEAST_FOLDS = ((200, FOLDS), (1000, 4), (8000, 2), (math.inf, 1))  # below so many rows
 SEARCH_ROWS = 40_000
 # With fewer rows or iterations than these there is no search, and the decay follows the loss down.
-LEAST_SEARCH_ROWS = 12
+LEAST_SEARCH_ROWS = FOLDS
 LEAST_SEARCH_ITERATIONS = 100
 
 
@@ -37,7 +38,7 @@ class EarlyStopping:
         committee.after_iteration = self._watch
 
     def _watch(self) -> None:
-        weights = self.committee.weights
+        weights = self.committee.weights[: self.committee.size]
         self.losses.append(self.judge(weights))
         self.since_best += 1
         if self.losses[-1] < self.lowest:
@@ -79,7 +80,7 @@ class Fit:
         if given is not None:
             self.alpha = given / self.prior.row_weight
         elif committee.iterations_left < LEAST_SEARCH_ITERATIONS or n_rows < LEAST_SEARCH_ROWS:
-            self.follows_loss = True
+            self.alpha, self.follows_loss = self.alpha / 10, True
         else:
             weights = self._search(weights, rng)
             stages = [share for share in stages if share == 1 or share * n_rows > 1.5 * SEARCH_ROWS]
@@ -87,20 +88,24 @@ class Fit:
             self._train(weights, stages)
         if self.stopper and self.stopper.best:
             return self.stopper.best
-        return committee.weights, committee.value
+        return committee.weights[: committee.size], committee.value
 
     def _search(self, weights: Floats, rng: np.random.Generator) -> Floats:
         count = self.committee.size
         if self.helds and self.data.n_rows <= SEARCH_ROWS:
             datas, helds = [self.data] * count, self.helds
         else:
+            # One fold of few rows is too noisy a judge, so spare networks take further folds.
+            n_rows = self.data.n_rows
+            count = max(count, next(folds for most, folds in LEAST_FOLDS if n_rows < most))
+            weights = np.resize(weights, (count, weights.shape[1]))
             datas, helds = [], []
             for kept, held in self.rows.folds(count, FOLDS, SEARCH_ROWS, rng):
                 datas.append(kept.pack(self.recipe))
                 helds.append(held.pack(self.recipe))
         search = Search(self.committee, self.prior, datas, helds, weights)
         self.alpha, self.held_loss = search.alpha, search.loss
-        return search.weights
+        return search.weights[: self.committee.size]
 
     def _train(self, weights: Floats, stages: list[float]) -> None:
         committee = self.committee

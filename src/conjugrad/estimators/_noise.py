@@ -44,15 +44,14 @@ def _posterior(model: Model, fit: Fit) -> tuple[float, Floats]:
     of the covariance of the last layer's weights, per unit of noise.
     """
     sums = fit.committee.descents[0].objective.sums
-    factors = sums.factors(model.members[0], 0)
-    factors = np.nan_to_num(factors / factors[-1], posinf=0, neginf=0)
+    factors = np.nan_to_num(sums.factors(model.members[0], 0), posinf=0, neginf=0)
     decays = [
         max(np.mean(alphas) / fit.data.total_weight, 1e-12)
         for alphas in fit.prior.decays(fit.alpha, model.members)
     ]
     spectra: list[tuple[list[Floats], list[Floats]]] = [([], []) for _ in decays]
     last = []
-    for layer, is_input, _, block in sums.layout.split(factors):
+    for layer, is_input, _, block in sums.layout.means(factors):
         spectra[layer][is_input].append(np.linalg.eigvalsh(block).clip(0))
         if is_input and layer == len(decays) - 1:
             last.append(block)

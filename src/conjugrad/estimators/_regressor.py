@@ -14,7 +14,7 @@ from .._losses import Loss
 from .._model import Architecture
 from .._runtime import thread_option
 from .._uncertainty import Uncertainty
-from ._base import BaseMLP
+from ._base import BaseMLP, documented
 from ._fit import Fit
 from ._noise import fit_uncertainty
 from ._sample import Rows
@@ -24,11 +24,13 @@ from ._targets import read_targets
 LOSSES = ("squared_error", "huber", "poisson")
 
 
+@documented
 class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     """A feed-forward network that scales its data and regularises itself.
 
     Parameters
     ----------
+    {shared options}
     loss : {"squared_error", "huber", "poisson"}
     huber_delta : float
         Where the Huber loss turns linear, in robust standard deviations of y.

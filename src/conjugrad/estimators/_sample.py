@@ -113,22 +113,18 @@ class Rows:
             yield self.reweighted((places >= 0) & ~held), self.reweighted(held)
 
     def _shuffle(self, most_rows: float, rng: np.random.Generator) -> Any:
-        """Each row's random place in [0, 1), even within each class, or -1 if it is left out."""
+        """Each row's random place in [0, 1), or a negative one if it is left out."""
         n_rows = self.X.shape[0]
-        rows = (
-            np.arange(n_rows) if most_rows >= n_rows else rng.choice(n_rows, int(most_rows), False)
-        )
-        is_local = not _checks.is_dask(self.X)
-        if is_local and self.weights is not None and not self.weights.all():
-            rows = np.flatnonzero(self.weights)
-            rows = rng.choice(rows, int(min(most_rows, len(rows))), False)
-        rows = rng.permutation(rows)
-        if is_local and self.is_labelled:
+        if _checks.is_dask(self.X):
+            from .._cluster import uniform_draws
+
+            return 1 - uniform_draws(self.X, rng) * max(n_rows / most_rows, 1)
+        candidates = n_rows if self.weights is None else np.flatnonzero(self.weights)
+        count = n_rows if self.weights is None else np.size(candidates)
+        rows = rng.choice(candidates, int(min(most_rows, count)), replace=False)
+        if self.is_labelled:
+            # Spreading the places along the sorted classes gives each part the classes' shares.
             rows = rows[np.argsort(self.y[rows].ravel(), kind="stable")]
         places = np.full(n_rows, -1, np.float32)
         places[rows] = spread_order(len(rows), 0, len(rows)) / len(rows) * (1 - 1e-7)
-        if is_local:
-            return places
-        from .._cluster import aligned
-
-        return aligned(places, self.X)
+        return places
