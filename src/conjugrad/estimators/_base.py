@@ -1,21 +1,18 @@
-"""What the regressor and the classifier share: their options, `fit`, and inference on tables."""
+"""What the regressor and the classifier share: their options and `fit`."""
 
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import _checks
 from .._checks import Floats
 from .._data import Recipe, check_sample_weight, require_room
-from .._exportable import Exportable
 from .._losses import Loss
 from .._methods import Method
 from .._model import ACTIVATIONS, Architecture, Model
@@ -23,56 +20,17 @@ from .._network import draw_weights
 from .._runtime import thread_option
 from .._status import MESSAGES
 from .._stopping import Stopping
-from .._table import Table
 from . import _columns
 from ._committee import Committee
 from ._fit import Fit, Options
-from ._sample import Rows, rowwise
+from ._fitted import FittedModel
+from ._sample import Rows
 from ._scaling import fit_inputs
 
 MAX_NETWORKS = 1000
 
-Estimator = TypeVar("Estimator")
 
-
-_SHARED_OPTIONS = """hidden_layer_sizes : sequence of int or "auto"
-        "auto" is two layers, wider for more rows and outputs.
-    activation : {"auto", "tanh", "logistic", "relu", "silu", "softplus", "identity"}
-        "auto" is "tanh" for layer sizes that you give. Otherwise it is "silu" in the regressor and
-        "relu" in the classifier.
-    alpha : float or "auto"
-        Weight decay on the scaled problem, as in scikit-learn. "auto" chooses it on held-out rows.
-    method : str
-        As for `conjugrad.train`.
-    n_networks : int or "auto"
-        How many networks to average. "auto" is 1 for layer sizes that you give, and otherwise 1 to
-        4: more for fewer rows.
-    max_iter, max_time : optional
-        Budgets for the whole fit, in iterations and seconds.
-    tol : float, optional
-        Stop when 20 iterations lower the loss by less than this share. 0 turns the test off.
-    early_stopping : bool
-        Hold out `validation_fraction` of the rows, stop after `n_iter_no_change` iterations without
-        a gain on them, and restore the best weights.
-    warm_start : bool
-        Go on from the last fit's weights, scaling and decay.
-    callback : callable, optional
-        As for `conjugrad.train`. With several networks, x has one row for each.
-    verbose : bool
-        Show a progress bar.
-    random_state : int, NumPy generator or None
-    n_threads : int, optional
-        It never changes a result."""
-
-
-def documented(estimator: type[Estimator]) -> type[Estimator]:
-    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared options}", _SHARED_OPTIONS)
-    return estimator
-
-
-class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
-    _model: Model
-    _table: Table
+class BaseMLP(FittedModel, metaclass=ABCMeta):
     _auto_activation: str
     n_outputs_: int
 
@@ -91,7 +49,6 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
     callback: Callable[..., Any] | None
     verbose: bool
     random_state: Any
-    n_threads: int | None
 
     def _keep_options(self, arguments: dict[str, Any]) -> None:
         """scikit-learn reads the options from each subclass's own signature."""
@@ -113,7 +70,7 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
     def _weigh(self, rows: Rows) -> Rows:
         return rows
 
-    def _finish(self, fit: Fit, held: Rows | None) -> None:
+    def _finish(self, fit: Fit) -> None:
         """Learns whatever else depends on the trained networks."""
 
     def fit(
@@ -181,7 +138,7 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
             weights, self.loss_ = fit.run(model.members, self.alpha_ if is_warm else None, rng)
             self._model = replace(model, members=weights)
             self._record(fit)
-            self._finish(fit, held)
+            self._finish(fit)
 
     def _record(self, fit: Fit) -> None:
         committee = fit.committee
@@ -207,25 +164,6 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
                 f"X and y have inconsistent numbers of samples: {coded.shape[0]} and {y.shape[0]}."
             )
         return Rows.aligned(coded, y, check_sample_weight(sample_weight, coded.shape[0]))
-
-    def _code(self, X: Any, is_new: bool = False) -> Any:
-        names = getattr(self, "feature_names_in_", None)
-        columns = getattr(X, "columns", None)
-        if not is_new and names is not None and columns is not None and set(columns) == set(names):
-            for found, expected in zip(columns, names, strict=False):
-                if found != expected:
-                    raise ValueError(
-                        "The feature names should match those that were passed during fit.\n"
-                        "Feature names must be in the same order as they were in fit.\n"
-                        f"Found {found!r} in the place of {expected!r}."
-                    )
-        cells = _columns.read(X, self)
-        validate_data(self, cells if columns is None else X, reset=is_new, skip_check_array=True)
-        if is_new:
-            require_room(cells, cells.shape[1])
-            labels = [f"x{i}" for i in range(cells.shape[1])] if columns is None else columns
-            self._table = _columns.describe(cells, [str(label) for label in labels])
-        return _columns.code(cells, self._table)
 
     def _shape(self, n_inputs: int, rows: Rows, auto: tuple[Any, int]) -> tuple[Architecture, int]:
         """The architecture and the number of networks, given what "auto" stands for."""
@@ -269,81 +207,6 @@ class BaseMLP(Exportable, BaseEstimator, metaclass=ABCMeta):
                 "warm_start=True needs the hidden_layer_sizes, activation, outputs and n_networks "
                 f"of the last fit, {count} x {old}; got {n_networks} x {new}."
             )
-
-    def _compute(
-        self,
-        quantity: Literal["outputs", "jacobian"],
-        X: Any,
-        finish: Callable[[Floats], Floats] | None = None,
-    ) -> Floats:
-        """`finish` is applied a chunk at a time, so that no whole intermediate result exists."""
-        n_threads = 0 if self.n_threads is None else thread_option(self.n_threads)
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        model, table = self._model, self._table
-        # Most calls bring a plain array, and checking one costs more than predicting its row.
-        is_plain = (
-            type(X) is np.ndarray
-            and X.dtype == np.float64
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X)
-            and not table.has_text
-            and not hasattr(self, "feature_names_in_")
-        )
-        coded = X if is_plain else self._code(X)
-        if not table.flagged and not table.has_text and (finish is None or coded.shape[0] < 4096):
-            try:
-                result = model.compute(quantity, coded, n_threads)
-                return result if finish is None else finish(result)
-            except _checks.NonFiniteError:
-                pass
-
-        def compute(chunk: Any) -> Floats:
-            result = model.compute(quantity, table.complete(chunk), n_threads)
-            result = table.by_column(result, chunk) if quantity == "jacobian" else result
-            return result if finish is None else finish(result)
-
-        return self._in_chunks(compute, coded)
-
-    def _in_chunks(self, function: Callable[[Any], Floats], coded: Any) -> Floats:
-        _columns.find_missing(coded, self._table)
-        return _checks.in_chunks(function, coded)
-
-    def _lazily(self, method: Callable[..., Any], X: Any) -> Any:
-        """A later fit must not change a result that is not yet computed, hence the copy."""
-        check_is_fitted(self)
-        return rowwise(partial(method, copy.copy(self)), self._code(X))
-
-    def _layers(self) -> list[Floats]:
-        check_is_fitted(self)
-        members = [self._model.architecture.matrices(w) for w in self._model.members]
-        return (
-            members[0] if len(members) == 1 else [np.array(m) for m in zip(*members, strict=True)]
-        )
-
-    @property
-    def activation_(self) -> str:
-        check_is_fitted(self)
-        return self._model.architecture.activation
-
-    @property
-    def coefs_(self) -> list[Floats]:
-        """Each layer's (inputs, outputs) weights, with a leading axis for an ensemble."""
-        return [np.swapaxes(layer[..., :-1], -1, -2) for layer in self._layers()]
-
-    @property
-    def intercepts_(self) -> list[Floats]:
-        """Each layer's biases, with a leading axis for an ensemble."""
-        return [layer[..., -1] for layer in self._layers()]
-
-    def network_inputs(self, X: Any) -> Floats:
-        """X coded, filled in and scaled: what `coefs_[0]` multiplies."""
-        check_is_fitted(self)
-        scaling, table = self._model.scaling, self._table
-        return self._in_chunks(lambda rows: scaling.apply(table.complete(rows)), self._code(X))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

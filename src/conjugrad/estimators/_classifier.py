@@ -17,7 +17,8 @@ from .._checks import Floats
 from .._losses import Loss
 from .._model import Architecture
 from .._runtime import thread_option
-from ._base import BaseMLP, documented
+from ._base import BaseMLP
+from ._docstring import documented
 from ._sample import Rows, rowwise
 from ._targets import read_targets
 

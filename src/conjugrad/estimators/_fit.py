@@ -1,7 +1,10 @@
 """The course of an estimator's fit: choose the decay on held-out rows, then train on them all."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +30,11 @@ class Options:
     alpha: float | None  # None chooses it from the data
     tol: float | None
     patience: int
+
+
+def _clipped(encode: Callable[[Any], Floats], y: Any) -> Floats:
+    """Far outliers add a constant to the Huber loss, under which every gain would look small."""
+    return encode(y).clip(-4, 4)
 
 
 class EarlyStopping:
@@ -62,8 +70,10 @@ class Fit:
     ) -> None:
         self.committee, self.recipe, self.rows, self.options = committee, recipe, rows, options
         self.data = rows.pack(recipe)
-        self.helds = [held.pack(recipe)] * committee.size if held else []
-        self.stopper = EarlyStopping(committee, Judge(committee, self.helds)) if held else None
+        self.held, self.stopper = held, None
+        if held:
+            judge = Judge(committee, [held.pack(recipe)] * committee.size)
+            self.stopper = EarlyStopping(committee, judge)
         self.prior = Prior(recipe.loss, size, self.data.total_weight / size, options.alpha is None)
         self.alpha = self.prior.first_alpha
         self.held_loss: float | None = None
@@ -91,18 +101,19 @@ class Fit:
         return committee.weights[: committee.size], committee.value
 
     def _search(self, weights: Floats, rng: np.random.Generator) -> Floats:
-        count = self.committee.size
-        if self.helds and self.data.n_rows <= SEARCH_ROWS:
-            datas, helds = [self.data] * count, self.helds
+        count, n_rows, recipe = self.committee.size, self.data.n_rows, self.recipe
+        if recipe.loss.name == "huber":
+            recipe = replace(recipe, encode_targets=partial(_clipped, recipe.encode_targets))
+        if self.held and n_rows <= SEARCH_ROWS:
+            datas, helds = [self.rows.pack(recipe)] * count, [self.held.pack(recipe)] * count
         else:
             # One fold of few rows is too noisy a judge, so spare networks take further folds.
-            n_rows = self.data.n_rows
             count = max(count, next(folds for most, folds in LEAST_FOLDS if n_rows < most))
             weights = np.resize(weights, (count, weights.shape[1]))
             datas, helds = [], []
             for kept, held in self.rows.folds(count, FOLDS, SEARCH_ROWS, rng):
-                datas.append(kept.pack(self.recipe))
-                helds.append(held.pack(self.recipe))
+                datas.append(kept.pack(recipe))
+                helds.append(held.pack(recipe))
         search = Search(self.committee, self.prior, datas, helds, weights)
         self.alpha, self.held_loss = search.alpha, search.loss
         return search.weights[: self.committee.size]

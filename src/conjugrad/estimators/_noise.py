@@ -11,10 +11,9 @@ from .._model import Model
 from .._table import Table
 from .._uncertainty import Uncertainty
 from ._fit import Fit
-from ._sample import Rows
 
 
-def fit_uncertainty(model: Model, table: Table, fit: Fit, held: Rows | None) -> Uncertainty:
+def fit_uncertainty(model: Model, table: Table, fit: Fit) -> Uncertainty:
     determined, root = _posterior(model, fit)
     unit = Uncertainty(np.ones_like(model.y_scale), root)
 
@@ -23,8 +22,8 @@ def fit_uncertainty(model: Model, table: Table, fit: Fit, held: Rows | None) -> 
         errors = (_checks.floats(y) - mean) / model.y_scale
         return np.average(errors**2 / unit.growth(model, mean), axis=0, weights=weights)
 
-    noise = (held or fit.rows).on_sample(mean_square)
-    if held is None:
+    noise = (fit.held or fit.rows).on_sample(mean_square)
+    if fit.held is None:
         # Training errors are smaller than new ones. Held-out rows measured by how much, for single
         # networks on fewer rows; failing that, generalised cross-validation estimates it.
         if (

@@ -14,7 +14,8 @@ from .._losses import Loss
 from .._model import Architecture
 from .._runtime import thread_option
 from .._uncertainty import Uncertainty
-from ._base import BaseMLP, documented
+from ._base import BaseMLP
+from ._docstring import documented
 from ._fit import Fit
 from ._noise import fit_uncertainty
 from ._sample import Rows
@@ -88,8 +89,8 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
             return np.zeros_like(mean), np.where(mean > 0, mean, 1.0)
         return mean, np.where(deviation > 0, deviation, np.where(mean == 0, 1, np.abs(mean)))
 
-    def _finish(self, fit: Fit, held: Rows | None) -> None:
-        self._uncertainty = fit_uncertainty(self._model, self._table, fit, held)
+    def _finish(self, fit: Fit) -> None:
+        self._uncertainty = fit_uncertainty(self._model, self._table, fit)
 
     @property
     def y_offset_(self) -> Floats:
