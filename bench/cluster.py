@@ -62,7 +62,7 @@ def _evaluate(X: Any, y: Any, repeats: int) -> tuple[float, np.ndarray]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=count, nargs="+", default=[600_000, 1_200_000])
+    parser.add_argument("--rows", type=count, nargs="+", default=[600_000, 2_000_000])
     parser.add_argument("--repeats", type=int, default=9, help="ten times as many on tiny chunks")
     args = parser.parse_args()
     repeats = {TINY_ROWS: 10 * args.repeats} | dict.fromkeys(args.rows, args.repeats)

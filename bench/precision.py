@@ -1,35 +1,25 @@
 """Training to high precision: smooth noise-free functions, and the paper's parity problems."""
 
 import argparse
-import itertools
 import math
 from statistics import median
 
 import numpy as np
 
-import conjugrad as cg
 from bench import cores, datasets, optimizers, ours
 from bench.datasets import Dataset
 from bench.optimizers import LEVENBERG, LONG_MEMORY, REFERENCE
 from bench.problem import Problem
 from bench.report import duration, hardware_line, markdown_table
+from conjugrad.parity import evaluations
+from conjugrad.parity._experiment import BUDGET as PARITY_BUDGET
+from conjugrad.parity._experiment import GOAL as PARITY_GOAL
+from conjugrad.parity._paper import ARCHITECTURES, TABLES, best_cell
 
 HIDDEN = (20, 20)
 ROWS = 1920
 EVALUATIONS = 5000
 GOAL = 1e-8
-
-# The fewest evaluations that any method has in Table 7 of the paper.
-PARITY_BEST = {
-    (3, 3, 1): 116,
-    (4, 4, 1): 306,
-    (5, 5, 1): 750,
-    (3, 3, 3, 1): 200,
-    (4, 4, 4, 1): 401,
-    (5, 5, 5, 1): 1165,
-}
-PARITY_GOAL = 1e-6
-PARITY_BUDGET = 50_000
 
 
 def _rmse(problem: Problem, weights: np.ndarray, test: Dataset) -> float:
@@ -80,18 +70,11 @@ def smooth(seeds: int, max_time: float) -> None:
     print(markdown_table(["Function", LEVENBERG, "conjugrad", "Speed-up"], times))
 
 
-def _parity_evaluations(sizes: tuple[int, ...], seed: int) -> float:
-    X = np.array(list(itertools.product([0.0, 1.0], repeat=sizes[0])))
-    y = 0.1 + 0.8 * (X.sum(axis=1, keepdims=True) % 2)
-    net = cg.Network(sizes, activation="logistic", output="logistic", init="uniform", seed=seed)
-    result = cg.train(net, X, y, f_goal=PARITY_GOAL, max_evals=PARITY_BUDGET)
-    return result.nfev if result.fun <= PARITY_GOAL else math.inf
-
-
 def parity(seeds: int) -> None:
     rows = []
-    for sizes, best in PARITY_BEST.items():
-        counts = [_parity_evaluations(sizes, seed) for seed in range(seeds)]
+    for sizes in ARCHITECTURES:
+        best = min(best_cell(method, sizes) for method in TABLES)
+        counts = evaluations(sizes, seeds, "auto")
         solved = f"{sum(map(math.isfinite, counts))} of {seeds}"
         figures = [f"{count:,.0f}" for count in (median(counts), max(counts), best)]
         rows.append(["-".join(map(str, sizes)), solved, *figures])

@@ -18,7 +18,7 @@ cdef class Kronecker(Preconditioner):
     cdef Buffer factors, left, right
     cdef Py_ssize_t round
     cdef long long next_refresh
-    cdef double input_damping
+    cdef double input_damping, polled
 
     def __init__(self, NetworkObjective objective, double input_damping):
         cdef FactorLayout layout = objective.sums.layout
@@ -62,7 +62,7 @@ cdef class Kronecker(Preconditioner):
                     total += min(self.diagonal(f, i)[0], cap)
         return total / count
 
-    cdef void invert_layer(self, Py_ssize_t k, double damping) noexcept nogil:
+    cdef int invert_layer(self, Py_ssize_t k, double damping) except -1 nogil:
         cdef Py_ssize_t b, i
         cdef Factor f
         cdef const double* alphas = self.objective.decay.data + self.layers.layer[k].first_weight
@@ -85,6 +85,8 @@ cdef class Kronecker(Preconditioner):
                     (damping + alphas[f.first + i] * share) / on_deltas if f.is_input
                     else on_deltas)
             self.invert_block(f)
+            allow_interrupt(&self.polled)
+        return 0
 
     cdef void invert_block(self, Factor f) noexcept nogil:
         """A block that has overflowed becomes the identity."""
@@ -102,6 +104,7 @@ cdef class Kronecker(Preconditioner):
         cdef Product p
         # A layer's A blocks precede its G blocks in the table.
         for b in range(self.table.shape[0]):
+            allow_interrupt(&self.polled)
             f = self.table[b]
             layer = self.layers.layer[f.layer]
             columns, stride = layer.n_in + 1, padded(layer.n_in + 1)

@@ -120,8 +120,10 @@ cdef class SelfScaled(Direction):
     cdef int build(self) except -1 nogil:
         cdef Py_ssize_t i
         cdef double* basis = self.product.data
+        cdef double polled = perf_counter()
         clear(self.n, basis)
         for i in range(self.n):
+            allow_interrupt(&polled)
             basis[i] = 1
             copy(self.n, self.preconditioner.apply(basis, self.room.data),
                  self.matrix.data + i * self.stride)

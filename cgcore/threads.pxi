@@ -39,6 +39,15 @@ def release_threads():
     pause_threads()
 
 
+cdef int allow_interrupt(double* polled) except -1 nogil:
+    """For long work on one thread. `polled` is the caller's note of when it last asked."""
+    if perf_counter() - polled[0] > POLL_SECONDS:
+        with gil:
+            PyErr_CheckSignals()
+        polled[0] = perf_counter()
+    return 0
+
+
 cdef Py_ssize_t count_blocks(double work, Py_ssize_t most) noexcept nogil:
     """A power of two that never depends on the threads, so that no sum's order does."""
     cdef Py_ssize_t blocks = 1

@@ -83,6 +83,12 @@ def spread_order(n_rows: int, first: int, count: int) -> NDArray[np.intp]:
     return (first * stride % n_rows + np.arange(count) * stride) % n_rows
 
 
+def _take(array: Any, rows: NDArray[np.intp]) -> Any:
+    """`take` is thrice as fast as indexing, but would copy the whole of a strided array."""
+    is_plain = isinstance(array, np.ndarray) and array.flags.c_contiguous and array.flags.aligned
+    return array.take(rows, axis=0) if is_plain else array[rows]
+
+
 def factor_layout(recipe: Recipe, n_rows: int) -> _core.FactorLayout:
     """Blocks narrow enough that applying them costs a small share of a pass over the rows."""
     return _core.FactorLayout(recipe.layers, min(max(n_rows // 8, 72), 264))
@@ -115,9 +121,9 @@ class LocalData:
 
     def _pack(self, first: int, order: NDArray[np.intp], X: Any, y: Any, weights: Any) -> None:
         loss, scaling = self.recipe.loss, self.recipe.scaling
-        targets = loss.targets(self.recipe.encode_targets(y[order]))
+        targets = loss.targets(self.recipe.encode_targets(_take(y, order)))
         weights = None if weights is None else _checks.floats(weights[order])
-        inputs = self.recipe.encode_inputs(X[order])
+        inputs = self.recipe.encode_inputs(_take(X, order))
         if not self.rows.store(
             first, inputs, targets, weights, scaling.compiled if scaling else None
         ):

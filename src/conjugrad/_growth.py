@@ -1,17 +1,18 @@
 """Starting on a sample of many rows, and growing it once it has little more to teach."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from . import _core
-from ._checks import Floats
 from ._data import Data
 from ._descent import Descent
+from ._objective import Objective
 from ._run import Run
 from ._stopping import Stopping
 
 GROWTH = 3
 WINDOW = 15
+# In whole passes: the work on samples after which it is worth one pass to report on it.
+REPORT_EVERY = 10
 
 
 def shares(data: Data, n_weights: int) -> Iterator[float]:
@@ -26,57 +27,71 @@ def noise_gain(n_weights: int, n_rows: float) -> float:
     return 0.4 * n_weights / n_rows
 
 
-def _learn_sample(descent: Descent, larger: _core.NetworkObjective, n_rows: float) -> Floats:
-    """Advances while the gains are real, as the loss on a larger sample shows."""
-    run, first = descent.run, descent.age
-    best = run.solver.current.copy_x()
-    lowest = larger(best)[0]
-    while run.status is None and descent.age - first < 1000:
-        before = run.solver.current.value
-        descent.advance(max(WINDOW, (descent.age - first) // 3))
-        gain, weights = before - run.solver.current.value, run.solver.current.copy_x()
-        shared_gain = lowest - larger(weights)[0]
-        if shared_gain > 0:
-            best, lowest = weights, lowest - shared_gain
-        if not shared_gain > gain / 2 or gain < before * noise_gain(run.function.size, n_rows):
-            break
-    return best
-
-
-def warm_up(
-    run: Run, data: Data, compile: Callable[[], _core.NetworkObjective], kronecker: bool
-) -> None:
+class WarmUp:
     """Trains on growing samples, offering their results to a started run as its iterates.
 
     The run's values, goal and callback thus stay those of all the rows. Work on a sample is charged
     as the share of a pass that it is.
     """
-    sample, larger = compile(), compile()
-    side = Run(sample, run.method, Stopping(tol=0, max_time=math.inf), 0, 0)
-    descent, weights = Descent(side, data, kronecker), run.solver.current.copy_x()
-    owed, is_offered = 0.0, True
-    for share in shares(data, sample.size):
-        # Kept back: a whole pass to see what was achieved, and the looks at the larger sample.
-        passes = run.solver.max_evals - run.function.evaluations - 1 - owed
+
+    def __init__(self, run: Run, objective: Objective, kronecker: bool) -> None:
+        self.run, self.data, self.alpha = run, objective._data, objective._alpha
+        self.sample, self.larger = objective._compile(), objective._compile()
+        self.side = Run(self.sample, run.method, Stopping(tol=0, max_time=math.inf), 0, 0)
+        self.descent = Descent(self.side, self.data, kronecker)
+        self.weights = run.solver.current.copy_x()
+        self.owed = 0.0
+
+    def train(self) -> None:
+        is_reported = True
+        for share in shares(self.data, self.sample.size):
+            if not self._allot(share):
+                break
+            self._learn(share)
+            self.owed += (self.sample.evaluations + GROWTH * self.larger.evaluations) * share
+            if is_reported := self.owed >= REPORT_EVERY:
+                self._report()
+        if not is_reported:
+            self._report()
+
+    def _allot(self, share: float) -> bool:
+        """Keeps back a whole pass for the report, and the looks at the larger sample."""
+        run, solver = self.run, self.side.solver
+        passes = run.solver.max_evals - run.function.evaluations - 1 - self.owed
         affordable = (passes / share - 2 * GROWTH) / (1 + GROWTH / WINDOW)
-        sample.evaluations = larger.evaluations = 0
-        side.solver.max_evals = int(min(affordable, 1e15))
-        side.solver.deadline = run.solver.deadline - (1.2 + GROWTH * share) * run.solver.seconds
-        if run.status is not None or run.spent() >= 1 or affordable < 5 or not side.can_evaluate:
-            break
-        sample.sums.use_share(share)
-        larger.sums.use_share(GROWTH * share)
-        descent.start(weights)
-        weights = _learn_sample(descent, larger, share * data.n_rows)
-        owed += (sample.evaluations + GROWTH * larger.evaluations) * share
-        if is_offered := owed >= 5:
-            owed = _offer(run, weights, owed)
-    if not is_offered:
-        _offer(run, weights, owed)
+        self.sample.evaluations = self.larger.evaluations = 0
+        solver.max_evals = int(min(affordable, 1e15))
+        solver.deadline = run.solver.deadline - (1.3 + 2.5 * GROWTH * share) * run.solver.seconds
+        return run.status is None and run.spent() < 1 and affordable > 5 and self.side.can_evaluate
 
+    def _learn(self, share: float) -> None:
+        """Advances while the gains are real, as the loss on a larger sample shows."""
+        side, descent = self.side, self.descent
+        self.sample.sums.use_share(share)
+        self.larger.sums.use_share(GROWTH * share)
+        least = noise_gain(self.sample.size, share * self.data.n_rows)
+        lowest = self.larger(self.weights)[0]
+        self._regularise(lowest)
+        descent.start(self.weights)
+        while side.status is None and descent.age < 1000:
+            before = side.solver.current.value
+            descent.advance(max(WINDOW, descent.age // 3))
+            gain, weights = before - side.solver.current.value, side.solver.current.copy_x()
+            shared_gain = lowest - self.larger(weights)[0]
+            if shared_gain > 0:
+                self.weights, lowest = weights, lowest - shared_gain
+            if not (shared_gain > gain / 2 and gain > least * before and side.can_evaluate):
+                return
+            self._regularise(lowest)
+            side.rebase()
 
-def _offer(run: Run, weights: Floats, owed: float) -> float:
-    """Pays for whole passes, and returns the part of one that is still owed."""
-    run.function.evaluations += int(owed)
-    run.jump(weights)
-    return owed % 1
+    def _regularise(self, loss: float) -> None:
+        """A sample needs decay that all the rows do not, or the next stage must undo its fit."""
+        recipe = self.data.recipe
+        extra = recipe.loss.typical_alpha(loss) * self.data.total_weight / self.data.n_rows
+        self.sample.set_alphas([self.alpha + extra] * recipe.layers.depth)
+
+    def _report(self) -> None:
+        self.run.function.evaluations += int(self.owed)
+        self.owed %= 1
+        self.run.jump(self.weights)

@@ -42,6 +42,14 @@ class Loss:
             return _core.SoftmaxLoss(layers) if is_softmax else _core.LogisticLoss(layers)
         return _core.Poisson(layers) if self.name == "poisson" else _core.SquaredError(layers)
 
+    def noise(self, value: float) -> float:
+        """A value of this loss as a variance: the scale on which a decay is weak or strong."""
+        return value if self.name == "log_loss" else 2 * value / self.architecture.layer_sizes[-1]
+
+    def typical_alpha(self, value: float) -> float:
+        """The decay of a prior under which weights have a variance of a tenth."""
+        return 10 * self.noise(value)
+
     def check_shape(self, y: Any) -> Any:
         """A matrix of targets or, for softmax, a vector of class numbers."""
         y = _checks.numeric("y", y)

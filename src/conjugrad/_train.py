@@ -5,7 +5,7 @@ from typing import Any
 from scipy.optimize import OptimizeResult
 
 from ._descent import Descent, uses_kronecker
-from ._growth import shares, warm_up
+from ._growth import WarmUp, shares
 from ._methods import PAPERS, Method
 from ._network import Network
 from ._objective import Objective
@@ -84,7 +84,7 @@ def train(
         descent = Descent(run, data, kronecker)
         descent.start(net.weights)
         if method == "auto" and any(shares(data, architecture.n_weights)):
-            warm_up(run, data, objective._compile, kronecker)
+            WarmUp(run, objective, kronecker).train()
         if method == "auto" and f_goal is not None and f_goal > 0:
             status, point, restarts = seek_goal(descent, data)
         else:

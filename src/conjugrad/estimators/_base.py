@@ -186,7 +186,9 @@ class BaseMLP(FittedModel, metaclass=ABCMeta):
         self, rows: Rows, missing: Any, size: float, rng: np.random.Generator
     ) -> Model:
         n_inputs = len(missing) + int(missing.sum())
-        architecture, n_networks = self._shape(n_inputs, rows, _auto_shape(size, self.n_outputs_))
+        architecture, n_networks = self._shape(
+            n_inputs, rows, _auto_shape(size, n_inputs, self.n_outputs_)
+        )
         require_room(rows.X, n_inputs + self.n_outputs_)
         _checks.require_memory(
             50 * n_networks * architecture.n_weights,
@@ -195,8 +197,11 @@ class BaseMLP(FittedModel, metaclass=ABCMeta):
         )
         is_linear = len(architecture.layer_sizes) == 2 or architecture.activation == "identity"
         learn = partial(fit_inputs, self._table, missing, is_linear)
-        self._table, scaling = rows.on_sample(lambda X, _, weights: learn(X, weights))
+        self._table, scaling, varies = rows.on_sample(lambda X, _, weights: learn(X, weights))
         members = np.array([draw_weights(architecture, "glorot", rng) for _ in range(n_networks)])
+        for weights in members:
+            # Nothing would ever correct the weights of a constant input.
+            architecture.matrices(weights)[0][:, :-1] *= varies
         return Model(architecture, members, scaling, *self._target_scales(rows))
 
     def _check_warm_start(self, rows: Rows) -> None:
@@ -230,8 +235,8 @@ def _is_auto(name: str, value: Any) -> bool:
     return isinstance(value, str) and bool(_checks.choice(name, value, ["auto"]))
 
 
-def _auto_shape(size: float, n_outputs: int) -> tuple[tuple[int, int], int]:
+def _auto_shape(size: float, n_inputs: int, n_outputs: int) -> tuple[tuple[int, int], int]:
     """Little data is best served by several small networks, and much by one larger."""
     width = 32 * (min(size, 32_000) * n_outputs / 2000) ** 0.25
     width = 8 * round(min(max(width, 32), 128) / 8)
-    return (width, width), 1 if size > 100_000 else 2 if width > 56 else 4
+    return (width, width), 1 if size > 100_000 else 2 if width > 56 or n_inputs > 500 else 4

@@ -40,14 +40,6 @@ class Prior:
         """Strong, but not so strong that few rows can teach the networks nothing."""
         return min(0.01 * self.size, 20.0)
 
-    def noise(self, loss: float) -> float:
-        """A loss as a variance: the scale on which a decay is weak or strong."""
-        n_outputs = self.loss.architecture.layer_sizes[-1]
-        return loss if self.loss.name == "log_loss" else 2 * loss / n_outputs
-
-    def typical_alpha(self, loss: float) -> float:
-        return 10 * self.noise(loss)
-
     def decays(self, alpha: float, weights: Floats) -> list[Any]:
         architecture = self.loss.architecture
         decays: list[Any] = [alpha * self.row_weight] * architecture.layers.depth
@@ -75,7 +67,11 @@ class Search:
         self.judge = Judge(committee, helds)
         self.null_loss = self.judge(np.array([self._constant(data) for data in datas]))
         # A gain over the mean that is smaller than this share may be luck.
-        self.luck = min(12 / sum(held.n_rows for held in set(helds)), 0.2)
+        n_held = sum(held.n_rows for held in set(helds))
+        self.luck = min(12 / n_held, 0.2)
+        # The held-out loss is noisy and too little decay costs more than too much, so a weaker
+        # decay must win by this share.
+        self.margin = min(0.5 / math.sqrt(n_held), 0.1)
         self.alpha, self.weights, self.loss = prior.first_alpha, first, math.inf
         self._weaken(first)
         self._strengthen()
@@ -102,7 +98,7 @@ class Search:
     def _try(self, alpha: float, iterations: int) -> float:
         self.committee.advance(iterations)
         loss = self.judge(weights := self.committee.weights)
-        if loss < self.loss:
+        if loss < (1 - self.margin * (alpha < self.alpha)) * self.loss:
             self.alpha, self.weights, self.loss = alpha, weights, loss
         return loss
 
@@ -110,19 +106,22 @@ class Search:
         committee, prior, alpha = self.committee, self.prior, self.alpha
         committee.load(self.datas, first, prior.decays(alpha, first))
         iterations, failures, idle, is_steep = 2 * WINDOW, 0, 0, False
+        lowest = math.inf
         while True:
-            lowest = self.loss
             loss = self._try(alpha, iterations)
             # A level loss says nothing while the decay is strong, or before any structure is found.
             if loss < 0.995 * lowest:
                 failures = 0
-            elif loss > 1.1 * lowest or (self._has_learned and alpha < 3 * prior.noise(lowest)):
+            elif loss > 1.1 * lowest or (
+                self._has_learned and alpha < 3 * prior.loss.noise(lowest)
+            ):
                 failures += 1
             else:
                 idle += 1
+            lowest = min(lowest, loss)
             if failures == 2 or idle > 15 or not self._has_budget:
                 return
-            alpha = min(alpha / STEP, max(prior.typical_alpha(loss), alpha / 8))
+            alpha = min(alpha / STEP, max(prior.loss.typical_alpha(loss), alpha / 8))
             iterations = max(WINDOW, len(committee.curve) // 8)
             if idle == 4 and not is_steep and self.loss > 0.8 * self.null_loss:
                 # Small weights are nearly linear, and cannot find fine detail from there.

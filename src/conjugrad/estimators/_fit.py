@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,11 @@ from ._decay import Prior, Search
 from ._sample import Rows
 
 WINDOW = 20  # iterations between looks at the loss
-FOLDS = 8
+FOLDS = 5
 LEAST_FOLDS = ((200, FOLDS), (1000, 4), (8000, 2), (math.inf, 1))  # below so many rows
 SEARCH_ROWS = 40_000
 # With fewer rows or iterations than these there is no search, and the decay follows the loss down.
-LEAST_SEARCH_ROWS = FOLDS
+LEAST_SEARCH_ROWS = 8
 LEAST_SEARCH_ITERATIONS = 100
 
 
@@ -110,10 +111,9 @@ class Fit:
             # One fold of few rows is too noisy a judge, so spare networks take further folds.
             count = max(count, next(folds for most, folds in LEAST_FOLDS if n_rows < most))
             weights = np.resize(weights, (count, weights.shape[1]))
-            datas, helds = [], []
-            for kept, held in self.rows.folds(count, FOLDS, SEARCH_ROWS, rng):
-                datas.append(kept.pack(recipe))
-                helds.append(held.pack(recipe))
+            folds = self.rows.folds(min(count, FOLDS), FOLDS, SEARCH_ROWS, rng)
+            packed = [(kept.pack(recipe), held.pack(recipe)) for kept, held in folds]
+            datas, helds = map(list, zip(*islice(cycle(packed), count), strict=True))
         search = Search(self.committee, self.prior, datas, helds, weights)
         self.alpha, self.held_loss = search.alpha, search.loss
         return search.weights[: self.committee.size]
@@ -152,7 +152,7 @@ class Fit:
             committee.advance(WINDOW)
             if committee.status is not None:
                 return committee.status
-            alpha = self.prior.typical_alpha(committee.value)
+            alpha = self.recipe.loss.typical_alpha(committee.value)
             if self.follows_loss and 1e-20 < alpha < self.alpha / 2:
                 self.alpha = alpha
                 committee.change(self.prior.decays(alpha, committee.weights), share)

@@ -44,6 +44,18 @@ class FittedModel(Exportable, BaseEstimator):
             self._table = _columns.describe(cells, [str(label) for label in labels])
         return _columns.code(cells, self._table)
 
+    def _as_plain(self, X: Any) -> Any:
+        """X, if it is plainly right: the full checks cost as much as predicting a thousand rows."""
+        names = getattr(self, "feature_names_in_", None)
+        if names is None and type(X) is list:
+            X = np.asarray(X)
+        elif names is not None:
+            if not hasattr(X, "to_numpy") or list(getattr(X, "columns", ())) != names.tolist():
+                return None
+            X = X.to_numpy() if len(X) <= 1000 else None
+        is_numeric = type(X) is np.ndarray and X.dtype.kind in "fiub"
+        return X if is_numeric and X.shape[1:] == (self.n_features_in_,) and len(X) else None
+
     def _compute(
         self,
         quantity: Literal["outputs", "jacobian"],
@@ -55,16 +67,8 @@ class FittedModel(Exportable, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         model, table = self._model, self._table
-        # Most calls bring a plain array, and checking one costs more than predicting its row.
-        is_plain = (
-            type(X) is np.ndarray
-            and X.dtype == np.float64
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X)
-            and not table.has_text
-            and not hasattr(self, "feature_names_in_")
-        )
-        coded = X if is_plain else self._code(X)
+        coded = None if table.has_text else self._as_plain(X)
+        coded = self._code(X) if coded is None else coded
         if not table.flagged and not table.has_text and (finish is None or coded.shape[0] < 4096):
             try:
                 result = model.compute(quantity, coded, n_threads)

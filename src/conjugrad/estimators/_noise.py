@@ -31,7 +31,7 @@ def fit_uncertainty(model: Model, table: Table, fit: Fit) -> Uncertainty:
             and fit.held_loss < np.inf
             and fit.recipe.loss.name == "squared_error"
         ):
-            noise *= max(fit.prior.noise(fit.held_loss) / (noise.mean() + 1e-300), 1) ** 0.7
+            noise *= max(fit.recipe.loss.noise(fit.held_loss) / (noise.mean() + 1e-300), 1) ** 0.7
         else:
             fitted = determined / (fit.prior.size * len(noise))
             noise /= (1 - fitted / np.hypot(1, fitted / 0.9)) ** 2

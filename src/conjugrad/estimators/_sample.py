@@ -104,11 +104,10 @@ class Rows:
     def folds(
         self, count: int, n_folds: int, most_rows: int, rng: np.random.Generator
     ) -> Iterator[tuple["Rows", "Rows"]]:
-        """Training and held-out parts of at most so many rows, for each of `count` networks."""
+        """Training and held-out parts of at most so many rows, for the first `count` folds."""
+        places = self._shuffle(most_rows, rng)
         for index in range(count):
-            if index % n_folds == 0:
-                places = self._shuffle(most_rows, rng)
-            low, high = index % n_folds / n_folds, (index % n_folds + 1) / n_folds
+            low, high = index / n_folds, (index + 1) / n_folds
             held = (places >= low) & (places < high)
             yield self.reweighted((places >= 0) & ~held), self.reweighted(held)
 

@@ -41,8 +41,8 @@ def moments(values: Floats, weights: Floats | None, is_robust: bool) -> tuple[Fl
 
 def fit_inputs(
     table: Table, missing: NDArray[np.bool_], is_linear: bool, coded: Any, weights: Floats | None
-) -> tuple[Table, Scaling]:
-    """Learns the fills and the scaling from a sample of the coded rows."""
+) -> tuple[Table, Scaling, NDArray[np.bool_]]:
+    """Learns the fills and the scaling from a sample of the coded rows, and which inputs vary."""
     coded = _checks.floats(coded)
     fills = np.zeros(coded.shape[1])
     if missing.any():
@@ -55,10 +55,11 @@ def fit_inputs(
 
     # A category or flag keeps its unit size, or a rare one would become an outlier.
     is_switch = ((inputs == 0) | (inputs == 1)).all(axis=0)
-    scale = np.where(scale == 0, np.maximum(np.abs(offset), 1), np.where(is_switch, 0.5, scale))
+    varies = scale > 0
+    scale = np.where(varies, np.where(is_switch, 0.5, scale), np.maximum(np.abs(offset), 1))
     farthest = np.maximum(inputs.max(axis=0) - offset, offset - inputs.min(axis=0)) / scale
     knee = np.where(farthest > HEAVY_TAIL, EARLY_KNEE, 2 * HEAVY_TAIL)
-    return table, Scaling(offset, scale, knee + (np.inf if is_linear else 0))
+    return table, Scaling(offset, scale, knee + (np.inf if is_linear else 0)), varies
 
 
 def _with_fills(table: Table, fills: Floats, missing: NDArray[np.bool_]) -> Table:

@@ -1,0 +1,30 @@
+"""The manual's examples run as they are written."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_readme_shows_the_quickstart():
+    assert examples("README.md") == [(ROOT / "examples/quickstart.py").read_text()]
+
+
+@pytest.mark.parametrize(
+    ("page", "claim"),
+    [
+        ("estimators", "slopes.shape == (42, 1, 10)"),
+        ("training", "result.success and value <= 1e-8"),
+        ("minimize", "abs(result.x - [0.2, 0.4]).max() < 1e-12"),
+    ],
+)
+def test_a_pages_examples_run(page, claim):
+    names = {}
+    exec("\n".join(examples(f"docs/{page}.md")), names)
+    assert eval(claim, names)
