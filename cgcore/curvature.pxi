@@ -88,7 +88,8 @@ cdef class CurvaturePass(Job):
         self.n_blocks = count_blocks(3 * self.layers.row_work() * min(sample_rows, rows.n_rows),
                                      min(rows.n_tiles, max(2, sample_rows // 512)))
         self.n_threads = min(n_threads, self.n_blocks)
-        self.scratch_size = self.layers.scratch_size(rows.tile_rows, 2 + self.layers.depth + layout.widest)
+        self.scratch_size = self.layers.scratch_size(rows.tile_rows,
+                                                     2 + self.layers.depth + layout.widest)
         self.scratch = Buffer(self.n_threads * self.scratch_size)
         self.partial = Buffer(self.n_blocks * padded(layout.size))
 
