@@ -300,6 +300,8 @@ def test_scipy_method():
     assert through_scipy(jac=rosen_der, tol=1e-2).nit < result.nit
     assert through_scipy(options={"maxiter": 2, "method": "shanno"}).nit == 2
     assert through_scipy(options={"maxfun": 11}).nfev <= 11
+    with pytest.warns(scipy.optimize.OptimizeWarning, match="eps"):
+        assert through_scipy(options={"eps": 1e-6}).success
 
 
 @pytest.mark.parametrize("limits", [{"bounds": [(0, 1)] * 2}, {"constraints": {"type": "eq"}}])

@@ -70,19 +70,19 @@ def _disagreement(
     """
     length = np.abs(direction).max()
     unit = direction / length
-    claimed, excesses = float(gradient @ unit), []
+    excesses = []
     for step in length * max(1e-4, epsilon**0.3) / np.array([1, 6, 36]):
         trial = solver.probe(x + step * unit)
         if trial is None:
             return None
         with np.errstate(all="ignore"):
+            claimed = gradient @ unit
             measured, at_end = (trial.value - value) / step, trial.copy_gradient() @ unit
             excess = measured - np.clip(measured, min(claimed, at_end), max(claimed, at_end))
             allowed = abs(at_end - claimed) + 0.01 * abs(claimed) + 8 * epsilon * abs(value) / step
-        if trial.value == value or not abs(excess) > allowed:
-            return None
-        excesses.append(excess)
-        if not 0.7 < excess / excesses[0] < 1.4:
+            excesses.append(excess)
+            is_steady = 0.7 < excess / excesses[0] < 1.4
+        if trial.value == value or not (abs(excess) > allowed and is_steady):
             return None
     norm = np.linalg.norm(unit)
     return {"claimed": claimed / norm, "measured": measured / norm}

@@ -136,10 +136,11 @@ class LocalData:
         return 8 * self.n_rows * (self.recipe.layers.n_inputs + self.recipe.layers.n_outputs)
 
     def input_moments(self) -> tuple[Floats, Floats]:
-        """Rough means and standard deviations of the packed inputs, from one tile."""
+        """Rough means and mean deviations of the packed inputs, from one tile."""
         inputs = self.rows.first_inputs()
-        deviation = inputs.std(axis=1)
-        return inputs.mean(axis=1), np.where(np.ptp(inputs, axis=1) > 0, deviation, 1.0)
+        mean = inputs.mean(axis=1)
+        deviation = np.abs(inputs - mean[:, None]).mean(axis=1)
+        return mean, np.where(np.ptp(inputs, axis=1) > 1e-300, deviation, 1.0)
 
     def sums(
         self,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
-from scipy.optimize import OptimizeResult
+from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from . import _checks, _core
 from ._audit import find_mismatch
@@ -172,6 +172,7 @@ _SCIPY_NAMES = {
     "maxcor": "memory",
     "maxls": "max_interpolate",
 }
+_UNUSED = ("eps", "finite_diff_rel_step", "norm", "xrtol", "iprint", "workers")
 
 
 def scipy_method(
@@ -189,15 +190,16 @@ def scipy_method(
 
     `options` takes `minimize`'s keywords and SciPy's `maxiter`, `maxfun`, `maxfev`, `gtol`, `ftol`,
     `disp`, `return_all`, `c1`, `c2`, `maxcor` and `maxls`. The smaller of `gtol` and `ftol` sets
-    `tol`, which is relative. A Hessian is not used.
+    `tol`, which is relative. A Hessian and SciPy's other options are ignored, with a warning.
     """
     if bounds is not None or constraints:
         raise ValueError(
             "conjugrad does not support bounds or constraints. Use SciPy's 'L-BFGS-B' or 'SLSQP', "
             "or change variables."
         )
-    if hess is not None or hessp is not None:
-        warnings.warn("conjugrad does not use hess or hessp.", RuntimeWarning, stacklevel=3)
+    unused = {"hess": hess, "hessp": hessp} | {name: options.pop(name, None) for name in _UNUSED}
+    if given := [name for name, value in unused.items() if value is not None]:
+        warnings.warn(f"conjugrad does not use {', '.join(given)}.", OptimizeWarning, stacklevel=3)
     tolerances = [options.pop(name) for name in ("gtol", "ftol") if options.get(name) is not None]
     if tolerances:
         options["tol"] = min(tolerances)

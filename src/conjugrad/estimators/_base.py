@@ -202,6 +202,9 @@ class BaseMLP(FittedModel, metaclass=ABCMeta):
         for weights in members:
             # Nothing would ever correct the weights of a constant input.
             architecture.matrices(weights)[0][:, :-1] *= varies
+            if architecture.output == "exp":
+                # Random scores could overflow on a wild input.
+                architecture.matrices(weights)[-1][:] = 0
         return Model(architecture, members, scaling, *self._target_scales(rows))
 
     def _check_warm_start(self, rows: Rows) -> None:

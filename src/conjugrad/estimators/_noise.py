@@ -19,8 +19,9 @@ def fit_uncertainty(model: Model, table: Table, fit: Fit) -> Uncertainty:
 
     def mean_square(X: Any, y: Any, weights: Floats | None) -> Floats:
         mean = model.compute("outputs", table.complete(X), 1)
-        errors = (_checks.floats(y) - mean) / model.y_scale
-        return np.average(errors**2 / unit.growth(model, mean), axis=0, weights=weights)
+        with np.errstate(all="ignore"):  # a wild held-out row can overflow a Poisson mean
+            squares = ((_checks.floats(y) - mean) / model.y_scale) ** 2 / unit.growth(model, mean)
+        return np.average(np.fmin(squares, 1e100), axis=0, weights=weights)
 
     noise = (fit.held or fit.rows).on_sample(mean_square)
     if fit.held is None:
