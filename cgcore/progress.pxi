@@ -104,4 +104,8 @@ cdef class Convergence:
 
     cpdef bint is_zero(self, double tol) noexcept nogil:
         """f cannot be told from zero when x is known to a relative precision of tol."""
-        return fabs(self.value) <= tol * (self.sensitivity + tol * self.gradient * self.first_size)
+        cdef double change = self.sensitivity
+        if self.gradient <= 100 * tol * self.first_gradient:
+            # A minimum at x = 0 has no size of its own, so it borrows a little of the start's.
+            change += tol * self.gradient * self.first_size
+        return fabs(self.value) <= tol * change
