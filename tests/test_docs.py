@@ -1,6 +1,8 @@
 """The manual's examples run as they are written."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,3 +30,10 @@ def test_a_pages_examples_run(page, claim):
     names = {}
     exec("\n".join(examples(f"docs/{page}.md")), names)
     assert eval(claim, names)
+
+
+def test_the_cluster_example_runs(tmp_path):
+    script = tmp_path / "cluster.py"
+    script.write_text(examples("docs/scale.md")[0])
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
+    assert re.search(r"RMSE: 0\.[01]", done.stdout), done.stdout + done.stderr

@@ -5,6 +5,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from .._status import MESSAGES
 from .._stopping import Stopping
 from . import _columns
 from ._committee import Committee
-from ._fit import Fit, Options
+from ._fit import LARGE_ENSEMBLE, Fit, Options
 from ._fitted import FittedModel
 from ._sample import Rows
 from ._scaling import fit_inputs
@@ -187,7 +188,7 @@ class BaseMLP(FittedModel, metaclass=ABCMeta):
     ) -> Model:
         n_inputs = len(missing) + int(missing.sum())
         architecture, n_networks = self._shape(
-            n_inputs, rows, _auto_shape(size, n_inputs, self.n_outputs_)
+            n_inputs, rows, _auto_shape(size, n_inputs, self.n_outputs_, self.n_networks)
         )
         require_room(rows.X, n_inputs + self.n_outputs_)
         _checks.require_memory(
@@ -238,8 +239,12 @@ def _is_auto(name: str, value: Any) -> bool:
     return isinstance(value, str) and bool(_checks.choice(name, value, ["auto"]))
 
 
-def _auto_shape(size: float, n_inputs: int, n_outputs: int) -> tuple[tuple[int, int], int]:
+def _auto_shape(
+    size: float, n_inputs: int, n_outputs: int, n_networks: Any
+) -> tuple[tuple[int, ...], int]:
     """Little data is best served by several small networks, and much by one larger."""
     width = 32 * (min(size, 32_000) * n_outputs / 2000) ** 0.25
     width = 8 * round(min(max(width, 32), 128) / 8)
-    return (width, width), 1 if size > 100_000 else 2 if width > 56 or n_inputs > 500 else 4
+    # Deeper networks vary more, which only a large ensemble averages away.
+    depth = 3 if isinstance(n_networks, Integral) and int(n_networks) >= LARGE_ENSEMBLE else 2
+    return (width,) * depth, 1 if size > 100_000 else 2 if width > 56 or n_inputs > 500 else 4

@@ -5,7 +5,7 @@ from typing import TypeVar
 Estimator = TypeVar("Estimator")
 
 _SHARED_OPTIONS = """hidden_layer_sizes : sequence of int or "auto"
-        "auto" is two layers, wider for more rows and outputs.
+        "auto" is two layers (three for 6 or more networks), wider for more rows and outputs.
     activation : {"auto", "tanh", "logistic", "relu", "silu", "softplus", "identity"}
         "auto" is "tanh" for layer sizes that you give. Otherwise it is "silu" in the regressor and
         "relu" in the classifier.

@@ -19,6 +19,7 @@ from ._sample import Rows
 
 WINDOW = 20  # iterations between looks at the loss
 FOLDS = 5
+LARGE_ENSEMBLE = 6
 LEAST_FOLDS = ((200, FOLDS), (1000, 4), (8000, 2), (math.inf, 1))  # below so many rows
 SEARCH_ROWS = 40_000
 # With fewer rows or iterations than these there is no search, and the decay follows the loss down.
@@ -115,7 +116,9 @@ class Fit:
             packed = [(kept.pack(recipe), held.pack(recipe)) for kept, held in folds]
             datas, helds = map(list, zip(*islice(cycle(packed), count), strict=True))
         search = Search(self.committee, self.prior, datas, helds, weights)
-        self.alpha, self.held_loss = search.alpha, search.loss
+        # The networks were judged one by one, and the mean of many bears less decay than one does.
+        self.alpha = search.alpha / (2 if self.committee.size >= LARGE_ENSEMBLE else 1)
+        self.held_loss = search.loss
         return search.weights[: self.committee.size]
 
     def _train(self, weights: Floats, stages: list[float]) -> None:
