@@ -107,7 +107,7 @@ class LocalData:
         self.recipe = recipe
         self.n_rows = X.shape[0] if subset is None else len(subset)
         n_columns = layers.n_inputs + layers.n_outputs
-        require_room(X, n_columns)
+        require_room(X if subset is None else subset, n_columns)
         self.rows = _core.PackedRows(layers, self.n_rows, weights is not None)
         self.constant = 0.0
         step = self.rows.tile_rows * max(
