@@ -6,7 +6,7 @@ from . import _core
 from ._checks import Floats
 
 
-def _irregular(n: int) -> Floats:
+def irregular(n: int) -> Floats:
     """Fixed signs and sizes with no pattern, so that no component or symmetry escapes a probe."""
     return np.cos(np.arange(1, n + 1) ** 2.0)
 
@@ -25,7 +25,7 @@ def is_stationary(solver: _core.Solver, precision: float) -> bool:
     if is_flat.all():
         return True
     # Under strong curvature, rounding x alone gives this much gradient.
-    nearby = solver.probe(x * (1 + 1e-5 * _irregular(x.size)))
+    nearby = solver.probe(x * (1 + 1e-5 * irregular(x.size)))
     if nearby is None:
         return False
     with np.errstate(all="ignore"):
@@ -46,7 +46,7 @@ def find_mismatch(
     x, gradient, value = point.copy_x(), point.copy_gradient(), point.value
     sizes = np.maximum(np.abs(x), np.abs(x - x0))
     sizes[sizes == 0] = sizes.max() or 1.0
-    directions = [sizes * _irregular(x.size)]
+    directions = [sizes * irregular(x.size)]
     if stalled and gradient.any():
         downhill = -gradient / np.abs(gradient).max()
         directions.insert(0, downhill * sizes.max())

@@ -13,6 +13,7 @@ from scipy.optimize import OptimizeResult
 from scipy.sparse.linalg import LinearOperator
 
 from . import _checks
+from ._audit import irregular
 from ._checks import EPSILON, Floats
 from ._status import MESSAGES, SUCCESSES, Status, finish
 from ._stopping import Callback, Observer, Stopping
@@ -86,7 +87,7 @@ def _operator(Q: Any, n: int) -> Callable[[Floats], Floats]:
         return lambda v: _checks.finite("The product with Q", Q @ v.copy())
     _checks.require_finite("Q", Q.data if sparse.issparse(Q) else Q)
     # Two products test symmetry without forming the transpose.
-    probe = np.cos(np.arange(n) ** 2.0)
+    probe = irregular(n)
     if norm(Q @ probe - probe @ Q) > 1e-6 * norm(Q @ probe):
         raise ValueError("Q must be symmetric.")
     return Q.__matmul__

@@ -59,11 +59,9 @@ class Run:
         self.solver.rebase()
         self._notice(False)
 
-    def jump(self, x: Floats) -> bool:
+    def jump(self, x: Floats) -> None:
         """Takes x as the next iterate if it is lower than any point so far."""
-        moved = self.solver.jump(x)
-        self._notice(moved)
-        return moved
+        self._notice(self.solver.jump(x))
 
     @property
     def can_evaluate(self) -> bool:

@@ -1,7 +1,7 @@
 """Estimates how far new targets will lie from a regressor's predictions."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,17 @@ from .._uncertainty import Uncertainty
 from ._fit import Fit
 
 
+class _Layer(NamedTuple):
+    """The diagonal blocks of a layer's two Kronecker factors, and its decay on the same scale."""
+
+    of_deltas: list[Floats]
+    of_inputs: list[Floats]
+    decay: float
+
+
 def fit_uncertainty(model: Model, table: Table, fit: Fit) -> Uncertainty:
-    determined, root = _posterior(model, fit)
-    unit = Uncertainty(np.ones_like(model.y_scale), root)
+    layers = _curvature(model, fit)
+    unit = Uncertainty(np.ones_like(model.y_scale), _leverage_root(layers[-1], fit.prior.size))
 
     def mean_square(X: Any, y: Any, weights: Floats | None) -> Floats:
         mean = model.compute("outputs", table.complete(X), 1)
@@ -34,35 +42,38 @@ def fit_uncertainty(model: Model, table: Table, fit: Fit) -> Uncertainty:
         ):
             noise *= max(fit.recipe.loss.noise(fit.held_loss) / (noise.mean() + 1e-300), 1) ** 0.7
         else:
-            fitted = determined / (fit.prior.size * len(noise))
+            fitted = sum(map(_determined, layers)) / (fit.prior.size * len(noise))
             noise /= (1 - fitted / np.hypot(1, fitted / 0.9)) ** 2
     return replace(unit, noise=noise)
 
 
-def _posterior(model: Model, fit: Fit) -> tuple[float, Floats]:
-    """From the first network's Kronecker factors: how many weights the data determines, and a root
-    of the covariance of the last layer's weights, per unit of noise.
-    """
+def _curvature(model: Model, fit: Fit) -> list[_Layer]:
+    """That of the first network."""
     sums = fit.committee.descents[0].objective.sums
     factors = np.nan_to_num(sums.factors(model.members[0], 0), posinf=0, neginf=0)
-    decays = [
-        max(np.mean(alphas) / fit.data.total_weight, 1e-12)
+    layers = [
+        _Layer([], [], max(np.mean(alphas) / fit.data.total_weight, 1e-12))
         for alphas in fit.prior.decays(fit.alpha, model.members)
     ]
-    spectra: list[tuple[list[Floats], list[Floats]]] = [([], []) for _ in decays]
-    last = []
-    for layer, is_input, _, block in sums.layout.means(factors):
-        spectra[layer][is_input].append(np.linalg.eigvalsh(block).clip(0))
-        if is_input and layer == len(decays) - 1:
-            last.append(block)
-    determined = 0.0
-    for decay, (of_deltas, of_inputs) in zip(decays, spectra, strict=True):
-        products = np.outer(np.concatenate(of_deltas), np.concatenate(of_inputs))
-        determined += (products / (products + decay)).sum()
-    if len(last) > 1:
-        # Blocks of a wide layer miss the correlations that leverage is made of.
-        return determined, np.zeros((1, sum(map(len, last))))
-    values, vectors = np.linalg.eigh(last[0])
-    return determined, np.ascontiguousarray(
-        (vectors / np.sqrt(fit.prior.size * (values.clip(0) + decays[-1]))).T
+    for k, is_input, _, block in sums.layout.means(factors):
+        (layers[k].of_inputs if is_input else layers[k].of_deltas).append(block)
+    return layers
+
+
+def _determined(layer: _Layer) -> float:
+    """How many of the layer's weights the data determines, rather than the decay."""
+    of_deltas, of_inputs = (
+        np.concatenate([np.linalg.eigvalsh(block).clip(0) for block in blocks])
+        for blocks in (layer.of_deltas, layer.of_inputs)
     )
+    products = np.outer(of_deltas, of_inputs)
+    return (products / (products + layer.decay)).sum()
+
+
+def _leverage_root(last: _Layer, size: float) -> Floats:
+    """A root of the covariance of the last layer's weights, per unit of noise."""
+    if len(last.of_inputs) > 1:
+        # Blocks of a wide layer miss the correlations that leverage is made of.
+        return np.zeros((1, sum(map(len, last.of_inputs))))
+    values, vectors = np.linalg.eigh(last.of_inputs[0])
+    return np.ascontiguousarray((vectors / np.sqrt(size * (values.clip(0) + last.decay))).T)
