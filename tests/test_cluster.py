@@ -4,7 +4,7 @@ import signal
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, worker_client
 from numpy.testing import assert_allclose, assert_array_equal
 
 import conjugrad as cg
@@ -77,6 +77,37 @@ def test_classifier(client, data):
     model.fit(X, y, sample_weight=da.ones(3000, chunks=999))
     assert model.classes_.tolist() == ["a", "b", "c"]
     assert np.mean(model.predict(X).compute() == labels) > 0.9
+
+
+def fit_by_objective(X, y):
+    net = cg.Network([3, 4, 1], seed=0)
+    return cg.Objective(net, X, y)(net.weights)[1]
+
+
+def fit_by_train(X, y):
+    return cg.train(cg.Network([3, 4, 1], seed=0), X, y, max_iter=3).x
+
+
+def fit_by_estimator(X, y):
+    return cg.MLPRegressor((4,), alpha=0.1, max_iter=3, random_state=0).fit(X, y).coefs_[0]
+
+
+def fit_after_seceding(X, y):
+    with worker_client():
+        return fit_by_train(X, y)
+
+
+@pytest.mark.parametrize(
+    "fit", [fit_by_objective, fit_by_train, fit_by_estimator, fit_after_seceding]
+)
+def test_fits_inside_tasks_that_fill_every_worker(client, data, fit):
+    tasks = [
+        client.submit(lambda: fit(*spread(*data)), workers=[worker], pure=False)
+        for worker in client.nthreads()
+    ]
+    results = [task.result(timeout=100) for task in tasks]
+    outside = fit_by_train if fit is fit_after_seceding else fit
+    assert_array_equal(results, [outside(*spread(*data))] * 2)
 
 
 def test_a_dead_worker_changes_nothing(client, data):

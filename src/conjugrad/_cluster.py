@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -78,6 +79,16 @@ def _sum_chunks(request: "_Request", *chunks: LocalData) -> list[Floats]:
         return [request.sum(chunk) for chunk in chunks]
 
 
+def _give_up_slot() -> None:
+    """A task that waits for other tasks must leave its worker's pool, or they may never start.
+
+    It stays out until it ends: rejoining after each pass would wait for whichever task came next.
+    """
+    # In turn: this is not a worker, not a thread of its pool, or one that has left already.
+    with suppress(ValueError, AttributeError, KeyError):
+        distributed.secede()
+
+
 class _Request:
     """One pass: the weight of a share of the rows, their loss, or a round of their factors."""
 
@@ -113,7 +124,7 @@ class ClusterData:
             ) from None
         self.recipe = recipe
         futures = self._spread(X, y, weights)
-        surveys = self.client.gather(self.client.map(_survey, futures, pure=False))
+        surveys = self._gather(self.client.map(_survey, futures, pure=False))
         self.chunks = [f for f, survey in zip(futures, surveys, strict=True) if survey[0]]
         n_rows, totals, constants = np.array(surveys).T
         require_weight(totals.sum())
@@ -144,6 +155,10 @@ class ClusterData:
             futures.update(zip(indices, placed, strict=True))
         return [futures[index] for index in sorted(futures)]
 
+    def _gather(self, futures: Any) -> Any:
+        _give_up_slot()
+        return self.client.gather(futures)
+
     def _regroup(self) -> None:
         holders = self.client.who_has(self.chunks)
         groups = defaultdict(list)
@@ -161,12 +176,12 @@ class ClusterData:
             for group in self.groups
         ]
         parts: dict[int, Floats] = {}
-        for group, sums in zip(self.groups, self.client.gather(tasks), strict=True):
+        for group, sums in zip(self.groups, self._gather(tasks), strict=True):
             parts.update(zip(group, sums, strict=True))
         return np.sum([parts[index] for index in sorted(parts)], axis=0)
 
     def input_moments(self) -> tuple[Floats, Floats]:
-        return self.client.submit(LocalData.input_moments, self.chunks[0]).result()
+        return self._gather(self.client.submit(LocalData.input_moments, self.chunks[0]))
 
     def sums(self, n_threads: int, on_poll: Callable[[], None] | None = None) -> _core.RowSums:
         source = _Sums(self, n_threads, on_poll)
