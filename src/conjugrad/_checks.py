@@ -1,12 +1,12 @@
 """Checks of options and arrays, made before compiled code reads anything."""
 
 import math
-import os
 from collections.abc import Callable, Collection, Iterator
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import proclimits
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -29,8 +29,11 @@ def require_memory(n_floats: float, what: str, advice: str) -> None:
     size = 8 * int(n_floats)
     if size < 1 << 26:
         return
+    # The whole limit and not what is free of it, since cached files give way when they must.
+    container = proclimits.get_memory_budget()
+    limit = container.limit if container else proclimits.get_machine_memory_bytes()
     try:
-        if os.name == "posix" and size > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+        if limit is not None and size > limit:
             raise MemoryError
         # Untouched pages cost nothing, but they count against a limit set on the process.
         np.empty(size, np.uint8)
