@@ -7,9 +7,17 @@
 
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 8")
 #else
 #define INLINE static inline
+#endif
+
+/* Accumulators stay in registers only if their loops unroll completely. Given a count, clang
+ * unrolls by it before inlining has made the length known, and the remainder loops survive. */
+#if defined(__clang__)
+#define UNROLL _Pragma("clang loop unroll(full)")
+#elif defined(__GNUC__)
+#define UNROLL _Pragma("GCC unroll 8")
+#else
 #define UNROLL
 #endif
 
