@@ -1,9 +1,10 @@
 # Outputs and their derivatives for the caller's own array, averaged over an ensemble.
 
 cdef enum Quantity:
-    OUTPUTS, SCORES, JACOBIAN
+    # PAIR is 1 - p and p for one logistic output, each from the score so that neither loses digits.
+    OUTPUTS, SCORES, PAIR, JACOBIAN
 
-cdef dict QUANTITIES = {"outputs": OUTPUTS, "scores": SCORES, "jacobian": JACOBIAN}
+cdef dict QUANTITIES = {"outputs": OUTPUTS, "scores": SCORES, "pair": PAIR, "jacobian": JACOBIAN}
 cdef object ndarray = np.ndarray, empty = np.empty, FLOAT64 = np.dtype(np.float64)
 
 
@@ -38,6 +39,7 @@ cdef class Predictor:
             if (<uintptr_t>given.buf | given.strides[0] | given.strides[1]) % 8:
                 return None
             rows = given.shape[0]
+            n_out = 2 if quantity == PAIR else n_out
             out = empty((rows, n_out, n_in)) if quantity == JACOBIAN else empty((rows, n_out))
             job = Inference.__new__(Inference)
             job.X = Matrix(<const double*>given.buf, rows, n_in, given.strides[0] // 8,
@@ -69,6 +71,7 @@ cdef class Inference(Job):
         cdef Layers layers = model.layers
         self.model, self.layers, self.quantity, self.finite = model, layers, quantity, True
         self.width = layers.n_outputs * (layers.n_inputs if quantity == JACOBIAN else 1)
+        self.width = 2 if quantity == PAIR else self.width
         self.tile_rows = min(layers.tile_rows(), padded(self.X.rows))
         if quantity == JACOBIAN:
             self.tile_rows = min(self.tile_rows, 24 * max(2048 // self.width, 1))
@@ -118,10 +121,16 @@ cdef class Inference(Job):
         for member in range(self.model.members.shape[0]):
             weights = &self.model.members[member, 0]
             self.layers.forward(weights, t, self.quantity == JACOBIAN)
+            if self.quantity == PAIR:
+                scale(t.cols, -1, self.layers.scores(t), t.errors)
+                kernels.activate(LOGISTIC, t.cols, t.errors, NULL)
+                accumulate(t.cols, t.errors, member > 0, sums)
             if self.quantity != SCORES and self.layers.output != IDENTITY:
                 self.layers.activate_output(t)
             if self.quantity == JACOBIAN:
                 self.add_jacobian(weights, t, count, member > 0, sums)
+            elif self.quantity == PAIR:
+                accumulate(t.cols, self.layers.scores(t), member > 0, sums + t.cols)
             elif self.model.members.shape[0] == 1:
                 return self.layers.scores(t)
             else:
