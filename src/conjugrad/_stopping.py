@@ -2,9 +2,11 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 from typing import Any, Self
 
@@ -14,6 +16,14 @@ from scipy.optimize import OptimizeResult
 from . import _checks
 
 Callback = Callable[..., Any]
+
+# From 3.14, reading a signature evaluates its annotations, whose names may exist only for mypy.
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    _signature = partial(inspect.signature, annotation_format=Format.STRING)
+else:
+    _signature = inspect.signature
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class Stopping:
 def as_result_callback(callback: Callback) -> Callback:
     """SciPy's rule: a parameter named intermediate_result gets the result, and any other gets x."""
     with suppress(ValueError):  # built-ins have no signature
-        if set(inspect.signature(callback).parameters) == {"intermediate_result"}:
+        if set(_signature(callback).parameters) == {"intermediate_result"}:
             return lambda result: callback(intermediate_result=result)
     return lambda result: callback(result.x)
 

@@ -1,10 +1,12 @@
 """The description of the options that both estimators have."""
 
+import inspect
 from typing import TypeVar
 
 Estimator = TypeVar("Estimator")
 
-_SHARED_OPTIONS = """hidden_layer_sizes : sequence of int or "auto"
+_SHARED_OPTIONS = """
+    hidden_layer_sizes : sequence of int or "auto"
         "auto" is two layers (three for 6 or more networks), wider for more rows and outputs.
     activation : {"auto", "tanh", "logistic", "relu", "silu", "softplus", "identity"}
         "auto" is "tanh" for layer sizes that you give. Otherwise it is "silu" in the regressor and
@@ -35,5 +37,7 @@ _SHARED_OPTIONS = """hidden_layer_sizes : sequence of int or "auto"
 
 
 def documented(estimator: type[Estimator]) -> type[Estimator]:
-    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared options}", _SHARED_OPTIONS)
+    # Python strips a docstring's margin from 3.13 on, so neither text may count on having one.
+    own, shared = inspect.cleandoc(estimator.__doc__ or ""), inspect.cleandoc(_SHARED_OPTIONS)
+    estimator.__doc__ = own.replace("{shared options}", shared)
     return estimator
