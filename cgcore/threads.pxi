@@ -6,21 +6,41 @@ cdef extern from * nogil:
     #include <omp.h>
     #define HAS_OPENMP 1
     static int allowed_threads(void) { return omp_get_max_threads(); }
-    static int allowed_processors(void) { return omp_get_num_procs(); }
+    #ifdef __linux__
+    #include <sched.h>
+    #endif
+    static int allowed_processors(void) {
+    #ifdef __linux__
+        /* LLVM's runtime reads the affinity only once. A bound thread's own mask is too narrow. */
+        cpu_set_t cpus;
+        if (!omp_get_proc_bind() && !sched_getaffinity(0, sizeof cpus, &cpus))
+            return CPU_COUNT(&cpus);
+    #endif
+        return omp_get_num_procs();
+    }
     static void pause_threads(void) { omp_pause_resource_all(omp_pause_soft); }
+    /* Asked of the loader and not the compiler: conda runs GCC's code on LLVM's runtime. */
+    extern int kmp_get_blocktime(void) __attribute__((weak));
+    static int runs_on_llvm(void) { return kmp_get_blocktime != NULL; }
     #else
     #define HAS_OPENMP 0
     static int allowed_threads(void) { return 1; }
     static int allowed_processors(void) { return 1; }
     static void pause_threads(void) {}
+    static int runs_on_llvm(void) { return 0; }
     #endif
     """
     const bint HAS_OPENMP
     int allowed_threads()
     int allowed_processors()
     void pause_threads()
+    bint runs_on_llvm()
+
+import threading
 
 OPENMP = HAS_OPENMP
+# Intel's runtime is a build of LLVM's.
+LLVM_OPENMP = runs_on_llvm()
 
 cdef double POLL_SECONDS = 0.03
 cdef Py_ssize_t MAX_BLOCKS = 64
@@ -28,15 +48,59 @@ cdef Py_ssize_t MAX_BLOCKS = 64
 cdef double MIN_BLOCK_WORK = 1e5
 
 
+cdef int cpu_quota = 1 << 30
+cdef object pinned = threading.local()
+
+
 def default_threads():
-    """What OMP_NUM_THREADS, threadpoolctl and the CPU affinity allow at this moment."""
-    cdef int threads = allowed_threads()
+    """What OMP_NUM_THREADS, threadpoolctl, the CPU affinity and the quota allow at this moment."""
+    cdef int threads = min(pinned.__dict__.get("threads") or allowed_threads(), cpu_quota)
     return threads if threads == 1 else min(threads, allowed_processors())
 
 
+def set_cpu_quota(int cores):
+    global cpu_quota
+    cpu_quota = cores
+
+
+def pin_default_threads(bint pin):
+    """While pinned, this thread's default ignores changes to OpenMP's limit.
+
+    A BLAS built on OpenMP shares that limit, so holding it to one thread would hold us too.
+    """
+    pinned.threads = allowed_threads() if pin else 0
+
+
+# Where BLAS keeps a limit for each thread, the caller's limit does not reach OpenMP's workers.
+# They call these setters themselves, which as C functions need no GIL.
+ctypedef void (*LimitSetter)(int threads) noexcept nogil
+cdef LimitSetter[8] blas_setters
+cdef int n_blas_setters = 0
+
+
+def set_blas_setters(list addresses):
+    global n_blas_setters
+    cdef int i, count = min(len(addresses), 8)
+    for i in range(count):
+        blas_setters[i] = <LimitSetter><uintptr_t>addresses[i]
+    n_blas_setters = count
+
+
+cdef void limit_workers_blas() noexcept nogil:
+    cdef int i
+    for i in range(n_blas_setters):
+        blas_setters[i](1)
+
+
 def release_threads():
-    """A child forked while OpenMP's pool lives would wait for ever on threads it lacks."""
+    """Ends GNU's pool, whose threads a forked child would wait for. LLVM's only goes to sleep."""
     pause_threads()
+
+
+def forgo_threads():
+    """Runs every later job on its caller's thread, without entering OpenMP."""
+    global serial_until
+    serial_until = INFINITY
 
 
 cdef int allow_interrupt(double* polled) except -1 nogil:
@@ -116,6 +180,8 @@ cdef class Job:
         if threads > 1 and began >= serial_until:
             self.quickest = INFINITY
             for block in prange(blocks, num_threads=threads, schedule="dynamic"):
+                if threadid() > 0:
+                    limit_workers_blas()
                 self.time_block(block, threadid())
             judge_threads(began, blocks * self.quickest)
         else:

@@ -1,5 +1,7 @@
 """Limits as proclimits would report them inside a container."""
 
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +9,18 @@ import proclimits
 import pytest
 
 import conjugrad as cg
+from conjugrad import _core
+
+
+@pytest.mark.parametrize(("quota", "most"), [(0.25, 1), (1.0, 1), (1.5, 2), (4096.0, 4096)])
+@pytest.mark.skipif(proclimits.get_cpu_limit() is not None, reason="a real quota applies")
+def test_a_cpu_quota_limits_the_default_threads(quota, most):
+    code = (
+        f"import proclimits; proclimits.get_cpu_limit = lambda: {quota}\n"
+        "import conjugrad; conjugrad.show_config()"
+    )
+    report = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert f"threads: {min(most, _core.default_threads())}\n" in report
 
 
 def test_a_memory_limit_refuses_what_the_machine_could_hold(monkeypatch):

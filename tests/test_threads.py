@@ -47,6 +47,56 @@ def test_concurrent_fits_agree_and_leave_blas_as_it_was(data):
     assert threadpool_info() == before
 
 
+def blas_limits():
+    return [info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"]
+
+
+def test_overlapping_fits_each_hold_blas_and_each_get_it_back(data):
+    """The first to start ends first, so neither can restore the other's limit for it."""
+    first_in, second_in, first_out = (threading.Event() for _ in range(3))
+
+    def fit(entered, may_leave):
+        def watch(x):
+            entered.set()
+            assert may_leave.wait(60)
+            during.extend(blas_limits())
+
+        during = []
+        cg.train(cg.Network([7, 9, 2], seed=0), *data, max_iter=1, callback=watch)
+        return during
+
+    before = blas_limits()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        theirs = [pool.submit(blas_limits).result() for pool in (one, other)]
+        first = one.submit(fit, first_in, second_in)
+        assert first_in.wait(60)
+        second = other.submit(fit, second_in, first_out)
+        during = first.result()
+        first_out.set()
+        assert during == second.result() == [1] * len(before)
+        assert [pool.submit(blas_limits).result() for pool in (one, other)] == theirs
+    assert blas_limits() == before
+
+
+def test_holding_blas_leaves_our_own_threads(data):
+    seen = set()
+    net = cg.Network([7, 9, 2], seed=0)
+    cg.train(net, *data, max_iter=2, callback=lambda x: seen.add(_core.default_threads()))
+    assert seen == {_core.default_threads()}
+
+
+@pytest.mark.parametrize("n_networks", [1, 2])
+def test_same_bits_where_workers_call_blas(isa, data, n_networks):
+    def fit(n_threads):
+        options = {"alpha": 1, "max_iter": 2, "random_state": 0, "n_threads": n_threads}
+        model = cg.MLPRegressor((210, 210), n_networks=n_networks, **options)
+        return model.fit(data[0][:1500], data[1][:1500]).predict(data[0], return_std=True)
+
+    expected = fit(1)
+    for n_threads in (2, 4):
+        assert_array_equal(fit(n_threads), expected)
+
+
 def test_threadpoolctl_limits_the_threads(capsys):
     with threadpool_limits(1):
         cg.show_config()
@@ -64,7 +114,12 @@ def test_environment_sets_threads_and_instruction_set():
 
 @linux_only
 def test_affinity_limits_the_threads():
-    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); cg.show_config()"
+    code = """
+        import os
+        cg._core.default_threads()
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        cg.show_config()
+    """
     assert "threads: 1\n" in run_python(code)
 
 
@@ -82,6 +137,51 @@ def test_a_forked_child_trains_to_the_same_weights():
         print(os.wait()[1], (fit() == first).all())
     """
     assert run_python(code) == "0 True\n"
+
+
+@linux_only
+@pytest.mark.parametrize("restarts", ["FALSE", "TRUE"])
+def test_a_forked_pool_fits_after_scikit_learn_has_been_imported(restarts):
+    code = """
+        import multiprocessing, time, sklearn
+        X = np.random.default_rng(0).normal(size=(4000, 5))
+        def fit(n_networks):
+            # On a busy machine the core keeps to one thread for up to half a second.
+            time.sleep(0.5)
+            model = cg.MLPRegressor(
+                (32,), alpha=1, n_networks=n_networks, max_iter=5, random_state=0, n_threads=4
+            )
+            return model.fit(X, X[:, 0]).predict(X)
+        first = [fit(2), fit(1)]
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            forked = pool.map_async(fit, [2, 1]).get(60)
+        print(np.array_equal(forked, first), np.array_equal(fit(1), first[1]))
+    """
+    assert run_python(code, {**os.environ, "KMP_INIT_AT_FORK": restarts}) == "True True\n"
+
+
+@linux_only
+def test_a_child_forked_during_another_threads_fit_gets_blas_back():
+    code = """
+        import os, signal, threading, joblib
+        from threadpoolctl import threadpool_info
+        X = np.random.default_rng(0).normal(size=(4000, 5))
+        def fit(**options):
+            return cg.train(cg.Network([5, 32, 1], seed=0), X, X[:, 0], n_threads=2, **options).x
+        first, before = fit(max_iter=5), threadpool_info()
+        started, forked = threading.Event(), threading.Event()
+        def until_forked(x):
+            started.set()
+            return forked.is_set()
+        threading.Thread(target=fit, kwargs={"tol": 0, "callback": until_forked}).start()
+        started.wait()
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(int(threadpool_info() != before or (fit(max_iter=5) != first).any()))
+        forked.set()
+        print(os.wait()[1])
+    """
+    assert run_python(code) == "0\n"
 
 
 def test_ctrl_c_reaches_the_caller_and_leaves_the_network(data):

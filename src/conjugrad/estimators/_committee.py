@@ -67,7 +67,9 @@ class Committee:
 
         def guarded(*arguments: Any) -> Result:
             self._poll()
-            return task(*arguments)
+            # Some BLAS libraries keep a limit for each thread.
+            with serial_blas():
+                return task(*arguments)
 
         futures = [self.pool.submit(guarded, *row) for row in zip(*columns, strict=True)]
         # A signal that lands on another thread does not end this one's wait.
