@@ -11,6 +11,7 @@ from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from . import _checks, _core
 from ._audit import find_mismatch
+from ._differenced import DifferencedDescent
 from ._functions import UserFunction
 from ._methods import PAPERS, Method
 from ._run import Run
@@ -51,7 +52,7 @@ def minimize(
     x0 : array of any shape
         Every x, gradient and result has this shape.
     jac : True, callable or None
-        None takes central differences.
+        None takes finite differences, with steps fitted to the function's noise and curvature.
     preconditioner : callable, "auto" or None
         Returns an approximate inverse Hessian, symmetric and positive definite, times a vector.
         "auto" rescales variables that are in different units, except under the paper's methods.
@@ -73,12 +74,13 @@ def minimize(
     if start.size == 0:
         raise ValueError("x0 is empty.")
     user = UserFunction(fun, jac, args if isinstance(args, tuple) else (args,), start)
-    function = user.compile()
+    descent = DifferencedDescent(user, start.ravel()) if user.is_differenced else None
+    function = descent.function if descent else user.compile()
     run = Run(
         function, chosen, stopping, DEFAULT_TOL, DEFAULT_GRADIENTS * function.cost, start.shape
     )
-    user.max_evals, start = run.solver.max_evals, start.ravel()
-    if function.cost > user.max_evals:
+    start = start.ravel()
+    if function.cost > run.solver.max_evals:
         raise ValueError(
             f"max_evals={max_evals} is too small: one gradient by finite differences takes "
             f"{function.cost} evaluations. Raise it, or pass jac."
@@ -89,11 +91,20 @@ def minimize(
     run.solver.first_move = 0.1 * float(scipy.linalg.norm(start)) or 1.0
     with run.observer:
         run.use(method, _compile_preconditioner(preconditioner, method, user))
-        run.start(start)
-        if isinstance(preconditioner, str) and method not in PAPERS:
-            _advance_rescaled(run)
-        run.advance()
-        return _verdict(run, user, start)
+        rescales = isinstance(preconditioner, str) and method not in PAPERS
+        slopes = None
+        if descent:
+            descent.solve(run, rescales)
+        else:
+            run.start(start)
+            if rescales:
+                _advance_rescaled(run)
+            run.advance()
+            slopes = _audit_gradient(run, user, start)
+        status, point = run.conclude()
+        result = run.result(status, point, **slopes or {})
+    result.njev = user.gradients
+    return result
 
 
 def _advance_rescaled(run: Run) -> None:
@@ -148,18 +159,15 @@ def _compile_preconditioner(given: Any, method: str, user: UserFunction) -> _cor
     return _core.PythonPreconditioner(apply, user.size)
 
 
-def _verdict(run: Run, user: UserFunction, start: _checks.Floats) -> OptimizeResult:
-    # Differences are good to about the two-thirds power of the values' precision.
-    run.judge_floor(user.epsilon ** (2 / 3 if user.is_differenced else 1))
-    slopes = None
-    if not user.is_differenced and run.status in _AT_REST:
-        slopes = find_mismatch(run.solver, start, run.status != Status.CONVERGED, user.epsilon)
-        if slopes:
-            run.status = Status.GRADIENT_MISMATCH
-    status, point = run.conclude()
-    result = run.result(status, point, **slopes or {})
-    result.njev = user.gradients
-    return result
+def _audit_gradient(run: Run, user: UserFunction, start: _checks.Floats) -> dict[str, float] | None:
+    """Corrects the status of a run at rest. Returns both slopes if the user's gradient is wrong."""
+    run.judge_floor(user.epsilon)
+    if run.status not in _AT_REST:
+        return None
+    slopes = find_mismatch(run.solver, start, run.status != Status.CONVERGED, user.epsilon)
+    if slopes:
+        run.status = Status.GRADIENT_MISMATCH
+    return slopes
 
 
 _SCIPY_NAMES = {

@@ -1,0 +1,264 @@
+"""Steers a run that has no gradient: which differences to take, when to stop, and what to claim."""
+
+import math
+
+import numpy as np
+
+from . import _core
+from ._checks import Floats
+from ._differences import Differences
+from ._functions import UserFunction
+from ._run import Run
+from ._status import Status
+
+# A fall of fewer times the noise than this may be luck.
+_REAL_FALL = 10
+# Forward differences cost about the noise times the condition number in f. They serve while each
+# iteration gains this many times the noise.
+_FORWARD_FALL = 1e6
+# Forward differences cannot see their steps go wrong, so central ones refit them this often.
+_REFIT_EVERY = 8
+# Trials in one line search that may show nothing. Bracketing and one interpolation take as many.
+_PATIENCE = 3
+# Once the steps' proportions have changed this much, what the method has learnt only hinders it.
+_REAIM = 1e3
+# A valley that promises this share of f, though no probe can follow it, holds no minimum here.
+_JAM = 1e-4
+# A run that only probes can move on is creeping, and is stopped after this many such moves.
+_MAX_JUMPS = 5
+
+
+class _Stuck(Exception):
+    """Ends a line search whose trials differ by no more than the differences' error."""
+
+
+class DifferencedDescent:
+    """The solver only proposes that it has finished. Checked differences decide."""
+
+    def __init__(self, user: UserFunction, x0: Floats) -> None:
+        self.user, self.x0 = user, x0
+        self.differences = Differences(self._value_at, x0)
+        self._users_errors = np.geterr()
+        self.function = _core.PythonFunction(self._evaluate, x0.size, 2 * x0.size + 1)
+        # Set only while the solver searches along a line.
+        self._searcher: _core.Solver | None = None
+        self._checks = self._met_edge = False
+        self._forwards_left = self._blind_trials = self._jumps = 0
+
+    def solve(self, run: Run, rescales: bool) -> None:
+        """Takes the run from its start to its final status."""
+        solver, differences = run.solver, self.differences
+        differences.max_calls, differences.deadline = solver.max_evals, solver.deadline
+        # The solver's own tests would take the gradient at its word.
+        self.tol, solver.tol = solver.tol, 0
+        run.start(self.x0)
+        self.first_value = solver.current.value
+        self.first_gradient = np.abs(solver.current.copy_gradient()).max()
+        examined = math.inf
+        while True:
+            if run.status is None:
+                self._aim(run, rescales)
+                self._descend(run)
+            if run.status in (None, Status.ROUNDING_FLOOR):
+                self._examine(run, examined)
+            if run.status is not None:
+                return
+            examined = solver.current.value
+
+    @np.errstate(all="ignore")
+    def _aim(self, run: Run, rescales: bool) -> None:
+        """Sizes the first move, and the variables, by curvature: x's own size may mean nothing."""
+        differences = self.differences
+        steps, noise = differences.steps, differences.noise
+        rises = np.abs(run.solver.current.copy_gradient()) * steps
+        bends = np.maximum(np.abs(differences.bends), noise)
+        moves = np.minimum(rises / bends * steps, np.maximum(np.abs(differences.x), 1) / 10)
+        run.solver.first_move = math.hypot(*moves) or 1.0
+        is_seen = np.maximum(rises, bends) > _REAL_FALL * noise
+        if not (rescales and is_seen.any()):
+            return
+        # The inverse curvatures. At the start they can mislead, and the steps alone, which keep
+        # to x's sizes unless those prove badly wrong, are the safer guide to the units.
+        logs = 2 * np.log(steps) - (np.log(bends) if run.solver.iterations else 0)
+        logs = np.where(is_seen, logs - np.median(logs[is_seen]), 0)
+        # Clipped so that products of the scales stay in range.
+        run.use(run.name, _core.Diagonal(np.exp(np.clip(logs, -100, 100))))
+
+    def _descend(self, run: Run) -> None:
+        """Iterates until the run stops, seems to have converged, or twice gains nothing."""
+        solver, differences = run.solver, self.differences
+        searches = run.name != "backprop"
+        self._searcher = solver if searches else None
+        idle, aimed = 0, np.log(differences.steps)
+        try:
+            while idle < 2:
+                before, self._blind_trials, self._met_edge = solver.current.value, 0, False
+                if run.advance(1) is not None:
+                    return
+                if self._meets_tol(solver.current, solver.current.copy_gradient(), 0):
+                    return
+                if np.ptp(np.log(differences.steps) - aimed) > math.log(_REAIM):
+                    return
+                fall = abs(before - solver.current.value)
+                idle = idle + 1 if fall <= self._negligible_fall else 0
+                if fall < _FORWARD_FALL * differences.noise:
+                    self._forwards_left = 0
+        except _Stuck:
+            return
+        finally:
+            self._searcher = None
+
+    @property
+    def _negligible_fall(self) -> float:
+        """Against the edge of the domain a run can creep for ever, gaining in the last digits."""
+        differences = self.differences
+        return max(differences.noise, 1e-9 * abs(differences.value) if self._met_edge else 0)
+
+    def _examine(self, run: Run, examined: float) -> None:
+        """Checks the differences where the run has paused, and sets a status unless it can go on.
+
+        `examined` is the value at the pause before.
+        """
+        solver, differences = run.solver, self.differences
+        if run.can_evaluate:
+            self._checks = True
+            run.rebase()
+        if differences.was_cut_short or not self._checks:
+            run.status = _spent_budget(solver)
+            return
+        self._checks = False
+        if run.status == Status.GOAL_REACHED:
+            return
+        point, noise = solver.current, differences.noise
+        is_spent = not examined - point.value > _REAL_FALL * self._negligible_fall
+        gain = self._gain(point)
+        with np.errstate(over="ignore"):
+            gradient = differences.rises / differences.steps  # the solver's omits what cannot move
+        if self._meets_tol(point, gradient, max(gain, point.value - differences.lowest_value)):
+            run.status = Status.CONVERGED
+        # Slopes can lead on well below the noise in the values, so that is tried once.
+        elif gain <= noise * (_REAL_FALL if is_spent else 0.01):
+            self._confirm_floor(run)
+        elif is_spent or run.status is not None:
+            run.status = Status.STALLED
+
+    def _confirm_floor(self, run: Run) -> None:
+        """No variable alone can gain. Goes on from a lower probe, as at a saddle or in a valley."""
+        solver, differences = run.solver, self.differences
+        point = solver.current
+        with np.errstate(all="ignore"):
+            promised = differences.explore_valley()
+            # Errors in the slopes, and the rounding of x, can promise this much at a true minimum.
+            doubt = max(1e3 * differences.noise, 30 * differences.graininess)
+        self.function.evaluations = differences.calls
+        if point.value - differences.lowest_value <= _REAL_FALL * differences.noise:
+            is_jammed = promised > max(doubt, _JAM * abs(point.value))
+            run.status = Status.STALLED if is_jammed else Status.ROUNDING_FLOOR
+            if differences.was_cut_short:
+                run.status = _spent_budget(solver)
+        elif solver.iterations >= solver.max_iter:
+            run.status = Status.MAX_ITER
+        elif not run.can_evaluate:
+            run.status = _spent_budget(solver)
+        else:
+            run.jump(differences.lowest_x)
+            self._jumps += 1
+            if run.status is None and (solver.current is point or self._jumps > _MAX_JUMPS):
+                run.status = Status.STALLED
+
+    @np.errstate(all="ignore")
+    def _gain(self, point: _core.Point) -> float:
+        """The most that a Newton step in one variable may gain, given the differences' errors."""
+        differences, value = self.differences, abs(point.value)
+        noise, bends, bias = differences.noise, np.abs(differences.bends), differences.bias
+        # If rounding has hidden every change so far, a level function proves nothing.
+        if value and max(self.first_value - point.value, bends.max()) <= _REAL_FALL * noise:
+            return math.inf
+        rises = np.abs(differences.rises) + bias
+        # A slope with no bend has no limit.
+        gains = np.where(bends > 4 * noise, rises / bends * rises / 2, np.inf)
+        is_level = rises <= 8 * noise + 4 * bends * differences.grains
+        return float(np.where(is_level, 0, gains).max())
+
+    @np.errstate(all="ignore")
+    def _meets_tol(self, point: _core.Point, gradient: Floats, gain: float) -> bool:
+        """The solver's two tests, made proof against shifted and unequal variables."""
+        x, slopes, value = point.copy_x(), np.abs(gradient), abs(point.value)
+        tol, start = self.tol, np.abs(self.x0)
+        if tol == 0:
+            return False
+        allowed = tol * min(value, self.first_value - point.value)
+        reach = max(math.hypot(*x), math.hypot(*start))
+        if math.hypot(*slopes) * reach <= allowed and gain <= allowed:
+            return True
+        if slopes.max() > tol * self.first_gradient:
+            return False
+        # A minimum at zero has no size of its own, and borrows a little of the start's.
+        borrowed = 1e-4 * np.minimum(np.where(start > 0, start, reach), 1)
+        sizes = self.differences.sizes(x) + borrowed
+        steps, bends = self.differences.steps, np.abs(self.differences.bends)
+        doubts, rises = 0.01 * tol * sizes / steps, slopes * steps
+        is_zero = value <= doubts @ (rises + bends * doubts / 2)
+        # One stiff variable could pass that test for all, so each must be near its own minimum.
+        return bool(is_zero and (rises <= 1e4 * doubts * bends + self.differences.noise).all())
+
+    @np.errstate(all="ignore")
+    def _evaluate(self, x: Floats) -> tuple[float, Floats, int]:
+        """The solver's objective: the value, the gradient, and the calls that they took."""
+        differences, solver = self.differences, self._searcher
+        if solver and self._blind_trials >= _PATIENCE:
+            raise _Stuck
+        before = differences.calls
+        value = differences.call(x)
+        if not math.isfinite(value):
+            gradient = np.full(x.size, np.nan)
+            self._met_edge = True
+        elif solver and (along := self._review_trial(solver, x, value)) is not None:
+            gradient = along
+        else:
+            gradient = self._gradient(x, value)
+        return value, gradient, differences.calls - before
+
+    def _value_at(self, x: Floats) -> float:
+        # Overflow is expected in the arithmetic here, but the user's own must still warn or raise.
+        with np.errstate(**self._users_errors):
+            return self.user.value_at(x)
+
+    def _review_trial(self, solver: _core.Solver, x: Floats, value: float) -> Floats | None:
+        """Counts trials that show nothing. One that the search must reject needs no gradient, and
+        gets a vector that is right only along the line."""
+        differences, origin = self.differences, solver.current
+        move, rise, noise = x - origin.copy_x(), value - origin.value, differences.noise
+        promised = -float(origin.copy_gradient() @ move)
+        is_tiny = promised <= noise or (np.abs(move) <= differences.steps).all()
+        if is_tiny and origin.value <= min(value, solver.best.value) + noise:
+            self._blind_trials += 1
+            self._forwards_left = 0
+        if rise <= solver.noise:
+            return None
+        # Near the noise, the parabola through both ends is better than a difference.
+        is_clear = rise > _FORWARD_FALL * noise
+        slope = differences.slope_along(x, value, move) if is_clear else 2 * rise + promised
+        length = math.hypot(*move)
+        return move / length * (slope / length)
+
+    def _gradient(self, x: Floats, value: float) -> Floats:
+        differences = self.differences
+        differences.move_to(x, value)
+        self.user.gradients += 1
+        if self._forwards_left and not (self._checks or differences.noise_is_stale):
+            self._forwards_left -= 1
+            gradient = differences.forward()
+        else:
+            self._forwards_left = 0 if self._checks else _REFIT_EVERY
+            gradient = differences.central(self._checks)
+        # A variable that no neighbouring number improves cannot move. Its slope would promise the
+        # search a fall that never comes, and so hold up the others.
+        rises = np.abs(gradient) * differences.steps
+        gradient[rises < differences.bends * differences.grains / 2] = 0
+        return gradient
+
+
+def _spent_budget(solver: _core.Solver) -> Status:
+    is_late = solver.exhausted() == _core.Stop.MAX_TIME
+    return Status.MAX_TIME if is_late else Status.MAX_EVALS

@@ -1,0 +1,331 @@
+"""Gradients by finite differences, with steps set by the function's own noise and curvature.
+
+Noise is measured as by Moré and Wild (2011), with a polynomial fit in place of their table. Steps
+follow the second difference, after Gill, Murray, Saunders and Wright (1983), and are checked by
+comparing two widths, after Shi, Xie, Xuan and Nocedal (2022).
+"""
+
+import math
+from collections.abc import Callable
+from itertools import combinations
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._audit import irregular
+from ._checks import EPSILON, Floats
+
+# Unevenly spaced, so that rounding errors cannot fall into step with them.
+_NODES = np.array([-16, -11, -5, 0, 3, 7, 13]) / 16
+# Takes values at the nodes to the three parts of them that no cubic explains.
+_ROUGHNESS = np.linalg.svd(np.vander(_NODES, 4))[0][:, 4:].T
+# Shares of the value that rounding explains, in single and in double precision. A kink can pass
+# for the first, which is therefore good enough on the way but not for a verdict.
+_PLAUSIBLE_NOISE, _ROUNDING_NOISE = 1e-6, 1e-13
+# Noise below this share is believed once two widths agree on it.
+_SMALL_NOISE = 1e-3
+# The best central step for a function and a variable of size one.
+_UNIT_STEP = EPSILON ** (1 / 3)
+# A second difference within this factor of its target is kept, as the error is flat near its least.
+_BAND = 30
+# Enough tries at one step to cross float64's range of exponents and bisect back.
+_MAX_TRIES = 12
+# Up to here a Hessian costs no more than about seven central gradients.
+_HESSIAN_VARIABLES = 30
+# Its entries come from one-sided differences, so less curvature than this cannot be told from none.
+_FLAT = 1e-4
+_TINY, _HUGE = 1e-300, 1e300  # leave room for the factors applied to them
+
+
+class Parabola(NamedTuple):
+    """f(x + t * step) is about f(x) + rise * t + bend * t**2 / 2, along one variable."""
+
+    step: float
+    rise: float
+    bend: float
+
+
+class Differences:
+    """Keeps a step for each variable, and what the latest gradient showed about the function.
+
+    Every probe is placed by `_along` or `_toward`, and `_limits` says how wide a step may be. The
+    caller leaves room in the budget for two calls a variable, and any further call is made only if
+    that room stays free.
+    """
+
+    def __init__(self, fun: Callable[[Floats], float], x0: Floats) -> None:
+        self.fun = fun
+        self.calls, self.max_calls, self.deadline = 0, math.inf, math.inf
+        self.was_cut_short = False
+        self.x0, self.x, self.value = x0, x0, math.nan
+        # Right for a function that varies on the scale of x, and otherwise only a first guess.
+        self.steps = _UNIT_STEP * np.where(np.abs(x0) > _TINY, np.abs(x0), 1.0)
+        # Each variable's latest `Parabola`, and the error in its rise that is not due to noise.
+        self.rises, self.bends, self.bias = np.zeros((3, x0.size))
+        # Steps that a check has shown to be wide enough, whatever the size of f suggests.
+        self._ceilings = np.full(x0.size, math.inf)
+        self._noise, self._noise_at = 0.0, math.nan
+        self.lowest_x, self.lowest_value = x0, math.inf  # of the probes about the present x
+        self._reserved = 0
+
+    @property
+    def noise(self) -> float:
+        """A bound on the error in one value near x."""
+        return max(self._noise, EPSILON * abs(self.value), _TINY)
+
+    @property
+    def noise_is_stale(self) -> bool:
+        """Noise often scales with the value. A reading serves until it costs half the digits."""
+        now, then = abs(self.value), self._noise_at
+        return not min(math.sqrt(self._noise) * math.sqrt(then), then / 10) <= now <= 100 * then
+
+    @property
+    def grains(self) -> Floats:
+        """The spacing of floating-point numbers at x, in steps."""
+        return np.spacing(np.abs(self.x)) / self.steps
+
+    @property
+    def graininess(self) -> float:
+        """About how much rounding x raises f at a minimum."""
+        return float(np.abs(self.bends) @ self.grains**2)
+
+    def sizes(self, x: Floats) -> Floats:
+        """Distances from zero or from the start, whichever is less: either may be arbitrary."""
+        return np.minimum(np.abs(x), np.abs(x - self.x0))
+
+    def call(self, x: Floats) -> float:
+        self.calls += 1
+        value = float(self.fun(x))
+        if -math.inf < value < self.lowest_value:
+            self.lowest_x, self.lowest_value = x, value
+        return value
+
+    def move_to(self, x: Floats, value: float) -> None:
+        """Makes x the point at which gradients are taken."""
+        self.x = self.lowest_x = x
+        self.value = self.lowest_value = value
+
+    def slope_along(self, x: Floats, value: float, move: Floats) -> float:
+        """The slope at the end of a move to x, to the few digits that a line search can use."""
+        return (value - self._toward(x, move, -1e-4)) / 1e-4
+
+    def forward(self) -> Floats:
+        """A gradient for one call a variable, from the curvature that `central` last found."""
+        shares = np.sqrt(4 * self.noise / np.maximum(np.abs(self.bends), 4 * self.noise))
+        gradient = np.empty(self.x.size)
+        for i, (step, bend) in enumerate(
+            zip(self.steps.tolist(), self.bends.tolist(), strict=True)
+        ):
+            offset, rise = self._along(i, step * float(shares[i]))
+            if not math.isfinite(rise):
+                offset, rise = self._along(i, -offset)
+            gradient[i] = rise / offset - bend / step * (offset / step) / 2
+        return gradient
+
+    def central(self, check: bool = False) -> Floats:
+        """A gradient that refits every step. With `check`, it measures its own error too."""
+        gradient = np.empty(self.x.size)
+        self._reserved = 2 * self.x.size
+        if check or self.noise_is_stale:
+            self._ceilings[:] = math.inf
+            self._measure_noise(_ROUNDING_NOISE if check else _PLAUSIBLE_NOISE)
+        for i in range(self.x.size):
+            self._reserved -= 2
+            fit = self._fit_step(i)
+            if check:
+                fit, self.bias[i] = self._check_step(i, fit)
+            gradient[i] = fit.rise / fit.step
+            if math.isfinite(fit.bend):
+                self.steps[i], self.rises[i], self.bends[i] = fit
+        return gradient
+
+    def explore_valley(self) -> float:
+        """After `central`, probes along Newton's direction and returns the fall that it promises.
+
+        Each variable alone can look level in a narrow valley that still leads far down.
+        """
+        n, axes = self.x.size, np.diag(self.steps)
+        if not 1 < n <= _HESSIAN_VARIABLES or not self._can_spend(n * (n - 1) // 2 + 2):
+            return 0
+        hessian, ahead = np.diag(self.bends), self.rises + self.bends / 2
+        for i, j in combinations(range(n), 2):
+            corner = self._toward(self.x, axes[i] + axes[j], 1) - self.value
+            hessian[i, j] = hessian[j, i] = corner - ahead[i] - ahead[j]
+        if not np.isfinite(hessian).all():
+            return 0
+        # In units that make each variable's own bend one.
+        units = 1 / np.sqrt(np.maximum(np.abs(self.bends), self.noise))
+        bends, vectors = np.linalg.eigh(hessian * units * units[:, None])
+        vectors *= units[:, None]
+        lengths = np.array([math.hypot(*vector) for vector in vectors.T])
+        rises, errors = self.rises @ vectors, self.noise * lengths
+        bends, doubts = np.abs(bends), errors * lengths
+        newton = rises / np.maximum(bends, doubts)
+        promised, move = float(newton @ rises), -vectors @ newton * self.steps
+        if self.noise < promised < math.inf:
+            far = min(1, *(self._limits(i)[1] / abs(move[i]) for i in range(n)))
+            # A valley may curve, so also go only as far as it takes to fall well clear of rounding.
+            for share in {far, min(far, 100 * (self.noise + self.graininess) / promised)}:
+                self._toward(self.x, move, share)
+        # With no measurable bend, there is no limit to what a clear slope may gain.
+        if ((bends <= np.maximum(4 * doubts, _FLAT)) & (np.abs(rises) > 8 * errors)).any():
+            return math.inf
+        is_used = np.abs(self.bends) > 4 * self.noise
+        # The margin is wide because a reading of the noise can be several times too low.
+        is_flat = bends <= np.maximum(100 * doubts, _FLAT)
+        is_valley = is_flat.sum() > n - is_used.sum()  # an unused variable is flat too
+        return math.inf if is_valley and self._could_hide_slope(is_used) else promised
+
+    def _could_hide_slope(self, is_used: NDArray[np.bool_]) -> bool:
+        """Whether rounding could hide a slope that matters along the floor of a flat valley."""
+        value = abs(self.value)
+        if value < max(30 * self.graininess, self.noise / _PLAUSIBLE_NOISE):
+            return False  # f is so near its own rounding that this test cannot tell
+        # Either x is rounded too coarsely to stay on the floor, or a rise the size of the noise,
+        # kept up for a move of x's own size, would remove a hundredth of f.
+        strides = (self.sizes(self.x) / self.steps)[is_used].max()
+        return bool(self.graininess > 1e-9 * value or self.noise * strides > value / 100)
+
+    def _fit_step(self, i: int) -> Parabola:
+        """Searches for the step at which noise and truncation spoil the slope about equally."""
+        # If f bends by its own size over a length L, that step is L * cbrt(noise / f). However
+        # small f is, the bend must stand 30 times clear of the noise.
+        size = max(abs(self.value), 30**3 * self.noise)
+        share = (self.noise / size) ** (1 / 3)
+        narrowest, widest = self._limits(i)
+        widest = max(min(widest, float(self._ceilings[i])), narrowest)
+        step, bend = float(self.steps[i]), abs(float(self.bends[i])) / size / share**2
+        if bend > _BAND:  # the target has moved, and the last bend says how far
+            step /= math.sqrt(bend)
+        step = min(max(step, narrowest), widest)
+        low, high, leap = 0.0, math.inf, 100.0
+        fit = Parabola(step, math.nan, math.nan)
+        for _ in range(_MAX_TRIES):
+            trial = self._parabola(i, step)
+            fit = trial if math.isfinite(trial.bend) else fit
+            rise, bend = abs(trial.rise) / size / share, abs(trial.bend) / size / share**2
+            excess = max(bend, rise * rise)
+            # A slope that dwarfs the bend is accurate already, even where f passes through zero.
+            if not (bend <= _BAND or abs(trial.bend) <= 1e-4 * abs(trial.rise)):
+                high = step = min(step, trial.step)
+                # An exponential's bend overstates the need to narrow, without limit.
+                step /= min(math.sqrt(bend), 1e4 * leap) if bend < math.inf else leap
+            elif excess < 1 / _BAND and trial.step > step / 2:
+                low = step
+                if max(abs(trial.rise), abs(trial.bend)) > self.noise:
+                    step /= math.sqrt(excess)
+                else:
+                    step = max(step * leap, _UNIT_STEP)
+            else:
+                break
+            leap = min(leap * leap, 1e64)
+            if low and high < math.inf and not 2 * low < step < high / 2:
+                step = math.sqrt(low) * math.sqrt(high)
+            step = min(max(step, narrowest), widest)
+            if not (1.5 * low < step < high / 1.5 and self._can_spend(2)):
+                break
+        return fit
+
+    def _check_step(self, i: int, fit: Parabola) -> tuple[Parabola, float]:
+        """Narrows a step until half of it gives the same slope. Also returns the rise's bias."""
+        bias = math.inf
+        for _ in range(_MAX_TRIES):
+            if fit.step < 2 * self._limits(i)[0]:
+                return fit, 0.0  # these are x's nearest neighbours, so nothing lies between
+            if not self._can_spend(2):
+                break
+            half = self._parabola(i, fit.step / 2)
+            # The bias goes as the square of the step, so halving removes three quarters of it.
+            bias = (fit.rise - half.rise * (fit.step / half.step)) * 4 / 3
+            if not math.isfinite(bias):
+                return fit, math.inf
+            # Noise alone makes up to 4 times itself of this. Two digits show a slope is not zero.
+            if abs(bias) <= max(4 * self.noise, 0.01 * abs(fit.rise)):
+                # Halving the step quarters a smooth bend, but only halves that of a kink.
+                is_kink = 4 * half.bend - fit.bend > max(abs(fit.bend) / 2, 20 * self.noise)
+                return fit, math.inf if is_kink else abs(bias)
+            fit, self._ceilings[i] = half, half.step
+        return fit, abs(bias)
+
+    def _measure_noise(self, plausible: float) -> None:
+        """Reads the noise at the scale of the steps, or below if it may be the function's shape.
+
+        A reading under the `plausible` share of the value is taken at once.
+        """
+        narrowest, widest = np.array([self._limits(i) for i in range(self.x.size)]).T
+        grain = 8 * narrowest  # the least width whose nodes are all distinct numbers
+        signs = np.sign(irregular(self.x.size))
+        widths = np.clip(self.steps, grain, widest)
+        small = _SMALL_NOISE * abs(self.value)
+        noise, has_narrowed = None, False
+        for _ in range(_MAX_TRIES):
+            if not self._can_spend(len(_NODES) - 1):
+                return
+            # Whole multiples of x's spacing keep the probes on one line, however large x is.
+            line = signs * (widths - np.fmod(widths, grain))
+            rises = [self._toward(self.x, line, t) - self.value if t else 0.0 for t in _NODES]
+            # Twice the standard deviation.
+            reading = 2 * math.hypot(*_ROUGHNESS @ rises) / math.sqrt(len(_ROUGHNESS))
+            typical_change = np.median(np.abs(np.diff(rises)))
+            if typical_change == 0 and reading <= small:
+                # Too fine for the function to notice, as when its values come in steps.
+                if has_narrowed or (widths >= widest).all():
+                    noise = noise or reading
+                    break
+                widths = np.minimum(np.maximum(100 * widths, _UNIT_STEP), widest)
+                continue
+            if reading <= plausible * abs(self.value):
+                noise = reading
+                break
+            # Noise is everywhere, unlike a jump, and holds as the probes close in, unlike a curve.
+            # A large reading may yet be a feature narrower than both widths, so it goes further.
+            if reading < 30 * typical_change:
+                if noise and noise / 10 < reading < max(small, 10 * self._noise):
+                    noise = max(noise, reading)
+                    break
+                noise = reading
+            if (widths <= grain).all():
+                break
+            widths, has_narrowed = np.maximum(widths / 100, grain), True
+        self._noise = self._noise if noise is None else min(noise, _HUGE)
+        self._noise_at = abs(self.value)
+
+    def _parabola(self, i: int, step: float, tries: int = 3) -> Parabola:
+        """Through x and a probe on each side or, at the edge of the domain, two on one side."""
+        a, rise_a = self._along(i, step)
+        b, rise_b = self._along(i, -a)
+        if math.isfinite(rise_b) and not math.isfinite(rise_a):
+            a, rise_a, rise_b = b, rise_b, rise_a
+        if math.isfinite(rise_a) and not math.isfinite(rise_b):
+            if not self._can_spend(1):
+                return Parabola(abs(a), rise_a * math.copysign(1, a), 0.0)
+            # Functions turn sharply near their edge, so stay clear of it while four digits remain.
+            is_narrowable = step > 100 * self._limits(i)[0] and abs(rise_a) > 1e6 * self.noise
+            if is_narrowable and tries and self._can_spend(2):
+                return self._parabola(i, step / 100, tries - 1)
+            b, rise_b = self._along(i, 2 * a)
+        step = abs(a)
+        a, b = a / step, b / step
+        bend = 2 * (rise_a / a - rise_b / b) / (a - b)
+        return Parabola(step, rise_a / a - bend * a / 2, bend)
+
+    def _limits(self, i: int) -> tuple[float, float]:
+        """The narrowest step that moves a variable, and the widest that counts as near it."""
+        at = abs(float(self.x[i]))
+        return max(2 * math.ulp(at), _TINY), max(at / 10, 1.0)
+
+    def _along(self, i: int, offset: float) -> tuple[float, float]:
+        """Moves one variable. Returns how far it moved after rounding, and how much f rose."""
+        point, at = self.x.copy(), float(self.x[i])
+        point[i] = moved = at + math.copysign(max(abs(offset), self._limits(i)[0]), offset)
+        return moved - at, self.call(point) - self.value
+
+    def _toward(self, x: Floats, direction: Floats, share: float) -> float:
+        return self.call(x + share * direction)
+
+    def _can_spend(self, calls: int) -> bool:
+        fits = self.calls + calls + self._reserved <= self.max_calls
+        self.was_cut_short |= not fits or perf_counter() > self.deadline
+        return not self.was_cut_short
