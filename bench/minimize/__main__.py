@@ -6,13 +6,13 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from ..report import hardware_line
-from . import large, mgh, nist, tables
+from . import large, mgh, nist, no_gradient, tables
 from .judge import BUDGET, Results, judge
 from .problem import Problem
 from .solvers import SOLVERS, Solver
 
 _TITLES = {"mgh": "Moré-Garbow-Hillstrom", "nist": "NIST", "large": "Large"}
-_SUITES = [*_TITLES, "overhead"]
+_SUITES = [*_TITLES, "no-gradient", "overhead"]
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -79,6 +79,12 @@ def main() -> None:
         for suite, title in _TITLES.items():
             if suite in arguments.suites and (results := _run_suite(suite, solvers, arguments)):
                 suites[title] = results
+        if "no-gradient" in arguments.suites:
+            problems = _load("mgh", None) + _load("nist", arguments.data)
+            _show(
+                f"## Without a gradient: {len(problems)} problems, at default tolerances",
+                no_gradient.table(problems, arguments.budget),
+            )
         if "overhead" in arguments.suites:
             _show("## The solver's own time per iteration, and memory", tables.own_costs(solvers))
     if arguments.profile and suites:

@@ -68,7 +68,7 @@ class _Referee:
         return value, gradient
 
 
-def _verdict(problem: Problem, answer: Answer, value: float) -> Verdict:
+def verdict(problem: Problem, answer: Answer, value: float) -> Verdict:
     if problem.is_solved(answer.x, value):
         return Verdict.SOLVED
     if problem.is_stationary(answer.x, value):
@@ -90,5 +90,5 @@ def judge(solver: Solver, problem: Problem, budget: int = BUDGET) -> Outcome:
             tight = _Referee(problem, budget, tight=True)
             tight.run(solver)
             cost = tight.first_solved
-        verdict = _verdict(problem, answer, value)
-    return Outcome(verdict, value, default.evaluations, answer.status, cost)
+        found = verdict(problem, answer, value)
+    return Outcome(found, value, default.evaluations, answer.status, cost)

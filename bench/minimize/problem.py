@@ -26,6 +26,9 @@ class Problem:
     minimum: float
     allowed_gap: float
 
+    def value(self, x: Vector) -> float:
+        return self.fun(x)[0]
+
     def is_solved(self, x: Vector, value: float) -> bool:
         return value - self.minimum <= self.allowed_gap
 

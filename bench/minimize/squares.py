@@ -33,12 +33,16 @@ class SumOfSquares:
         stepped = self._residuals(x[:, None] + self._steps)
         return stepped[:, 0].real, stepped.imag / _STEP
 
+    def value(self, x: Vector) -> float:
+        """The value alone, in real arithmetic."""
+        return float(np.sum(self._residuals(x[:, None]) ** 2))
+
     def __call__(self, x: Vector) -> tuple[float, Vector]:
         residuals, jacobian = self.linearize(x)
         value = float(residuals @ residuals)
         if value != value:
             # Complex overflow gives NaN where a user's real arithmetic would give infinity.
-            value = float(np.sum(self._residuals(x[:, None]) ** 2))
+            value = self.value(x)
         return value, 2 * (residuals @ jacobian)
 
     def newton_decrease(self, x: Vector) -> float:
@@ -70,6 +74,9 @@ class SquaresProblem(Problem):
     """A small problem that may have local minima, saddle points and plateaus."""
 
     fun: SumOfSquares
+
+    def value(self, x: Vector) -> float:
+        return self.fun.value(x)
 
     def is_stationary(self, x: Vector, value: float) -> bool:
         return super().is_stationary(x, value) or (
