@@ -1,0 +1,40 @@
+"""SciPy's BLAS and LAPACK for row-major matrices. Their column order stays in this file."""
+
+from scipy.linalg cimport cython_blas, cython_lapack
+
+
+cdef void gemm(bint transpose_a, bint transpose_b, int m, int n, int depth, const double* a,
+               int a_row, const double* b, int b_row, double keep, double* out,
+               int out_row) noexcept nogil:
+    """out = a b + keep * out. BLAS is column-major, so it is asked for out' = b' a'."""
+    cdef double one = 1
+    cython_blas.dgemm("T" if transpose_b else "N", "T" if transpose_a else "N", &n, &m, &depth,
+                      &one, <double*>b, &b_row, <double*>a, &a_row, &keep, out, &out_row)
+
+
+cdef void symmetric_times(int n, double factor, const double* matrix, int row, const double* x,
+                          double* out) noexcept nogil:
+    """out = factor * matrix x, reading the triangle that `add_symmetric` writes."""
+    cdef int step = 1
+    cdef double zero = 0
+    cython_blas.dsymv("L", &n, &factor, <double*>matrix, &row, <double*>x, &step, &zero, out, &step)
+
+
+cdef void add_symmetric(int n, int terms, const double* a, const double* b, int row, double factor,
+                        double* matrix) noexcept nogil:
+    """matrix = factor * (matrix + a'b + b'a), where a and b have one row per term."""
+    cython_blas.dsyr2k("L", "N", &n, &terms, &factor, <double*>a, &row, <double*>b, &row, &factor,
+                       matrix, &row)
+
+
+cdef bint invert_positive(int n, double* matrix, int row) noexcept nogil:
+    """Inverts a symmetric matrix in place. False if it is not positive definite."""
+    cdef int info
+    cdef Py_ssize_t i, j
+    cython_lapack.dpotrf("L", &n, matrix, &row, &info)
+    if info == 0:
+        cython_lapack.dpotri("L", &n, matrix, &row, &info)
+    for i in range(n):
+        for j in range(i):
+            matrix[i * row + j] = matrix[j * row + i]
+    return info == 0

@@ -1,0 +1,34 @@
+# The SIMD kernels of tiles/. tiles.h says what each does.
+
+cdef extern from "tiles.h" nogil:
+    const int TILE_ALIGN
+
+    ctypedef enum Activation:
+        IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX
+
+    ctypedef struct Product:
+        Py_ssize_t rows, depth, cols
+        const double* w
+        Py_ssize_t w_row, w_col
+        const double* b
+        Py_ssize_t b_row
+        const double* bias
+        const double* scale
+        double* out
+        Py_ssize_t out_row
+
+    ctypedef struct Kernels:
+        const char* name
+        int lanes
+        void multiply(const Product*) nogil
+        void add_outer(Py_ssize_t m, Py_ssize_t n, Py_ssize_t cols, const double* a,
+                       const double* b, Py_ssize_t stride, double* out, Py_ssize_t out_row) nogil
+        void add_row_sums(Py_ssize_t m, Py_ssize_t cols, const double* a, Py_ssize_t stride,
+                          double* out, Py_ssize_t out_row) nogil
+        void transpose(Py_ssize_t m, Py_ssize_t n, const double* a, Py_ssize_t a_row, double* out,
+                       Py_ssize_t out_row) nogil
+        void activate(Activation kind, Py_ssize_t count, double* z, double* slope) nogil
+        void softmax(Py_ssize_t m, Py_ssize_t cols, double* z, double* log_p) nogil
+
+# The one table in use, which every module reads.
+cdef const Kernels* kernels

@@ -1,0 +1,34 @@
+"""The compiled core, built from cgcore/ and typed by __init__.pyi.
+
+Nothing here checks its arguments: the rest of the package does that first.
+"""
+
+# ruff: noqa: F401
+from .kernels.buffer import Buffer
+from .kernels.simd import instruction_set, instruction_sets, use_instruction_set
+from .kernels.threads import OPENMP, default_threads, release_threads
+from .network.curvature import FactorLayout
+from .network.inference import Ensemble, Predictor
+from .network.layers import Layers
+from .network.losses import Huber, LogisticLoss, Loss, Poisson, SoftmaxLoss, SquaredError
+from .network.objective import LocalSums, NetworkObjective, RemoteSums, RowSums
+from .network.preconditioner import Kronecker
+from .network.rows import ColumnMap, PackedRows
+from .network.stage import Block
+from .optimize.directions import (
+    Conjugate,
+    Direction,
+    FletcherReeves,
+    HagerZhang,
+    HestenesStiefel,
+    PolakRibiere,
+    Shanno,
+    SteepestDescent,
+)
+from .optimize.drivers import Backpropagation, LineSearchSolver
+from .optimize.function import Function, PythonFunction
+from .optimize.line_search import LineSearch
+from .optimize.preconditioners import Diagonal, Preconditioner, PythonPreconditioner
+from .optimize.progress import Convergence, History
+from .optimize.quasi_newton import LimitedMemory, SelfScaled
+from .optimize.solver import Point, Solver, Stop

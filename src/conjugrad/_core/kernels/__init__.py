@@ -1,0 +1,1 @@
+"""SIMD tiles, BLAS, buffers and threads. Built from cgcore/kernels/."""

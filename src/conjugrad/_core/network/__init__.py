@@ -1,0 +1,1 @@
+"""Networks: their stages, losses, derivatives and predictions. Built from cgcore/network/."""

@@ -1,0 +1,1 @@
+"""The solver and its parts, which know nothing of networks. Built from cgcore/optimize/."""
