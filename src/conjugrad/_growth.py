@@ -47,20 +47,23 @@ class WarmUp:
         for share in shares(self.data, self.sample.size):
             if not self._allot(share):
                 break
+            before = self._sample_passes()
             self._learn(share)
-            self.owed += (self.sample.evaluations + GROWTH * self.larger.evaluations) * share
+            self.owed += (self._sample_passes() - before) * share
             if is_reported := self.owed >= REPORT_EVERY:
                 self._report()
         if not is_reported:
             self._report()
+
+    def _sample_passes(self) -> int:
+        return self.sample.evaluations + GROWTH * self.larger.evaluations
 
     def _allot(self, share: float) -> bool:
         """Keeps back a whole pass for the report, and the looks at the larger sample."""
         run, solver = self.run, self.side.solver
         passes = run.solver.max_evals - run.function.evaluations - 1 - self.owed
         affordable = (passes / share - 2 * GROWTH) / (1 + GROWTH / WINDOW)
-        self.sample.evaluations = self.larger.evaluations = 0
-        solver.max_evals = int(min(affordable, 1e15))
+        solver.max_evals = self.sample.evaluations + int(min(affordable, 1e15))
         solver.deadline = run.solver.deadline - (1.3 + 2.5 * GROWTH * share) * run.solver.seconds
         return run.status is None and run.spent() < 1 and affordable > 5 and self.side.can_evaluate
 
@@ -92,6 +95,6 @@ class WarmUp:
         self.sample.set_alphas([self.alpha + extra] * recipe.layers.depth)
 
     def _report(self) -> None:
-        self.run.function.evaluations += int(self.owed)
+        self.run.function.charge(int(self.owed))
         self.owed %= 1
         self.run.jump(self.weights)

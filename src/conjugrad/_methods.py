@@ -65,6 +65,12 @@ class Method:
     def fits_dense(self, n: int) -> bool:
         return 8 * n * n <= self._get("memory_limit", 2e9)
 
+    def solver(self, function: _core.Function, started: float) -> _core.Solver:
+        if self.name != "backprop":
+            return _core.LineSearchSolver(function, started)
+        rates = self._get("learning_rate", 0.1), self._get("momentum", 0.0)
+        return _core.Backpropagation(function, started, *rates, bool(self.classical_momentum))
+
     def rule(self, name: str, n: int, preconditioner: _core.Preconditioner) -> _core.Direction:
         """`name` is this method's own, or the one that "auto" chose."""
         memory = self._get("memory", 15 if n <= 100_000 else 10)
@@ -80,17 +86,12 @@ class Method:
             return _core.LimitedMemory(n, preconditioner, memory)
         if name in DENSE:
             return _core.SelfScaled(n, preconditioner, name == "self-scaled-broyden")
-        if name == "backprop":
-            rates = self._get("learning_rate", 0.1), self._get("momentum", 0.0)
-            return _core.Backpropagation(n, preconditioner, *rates, bool(self.classical_momentum))
         rule = CONJUGATE[name](n, preconditioner)
         rule.period = self._get("restart_every", rule.period)
         rule.powell_restart = bool(self.powell_restart)
         return rule
 
-    def search(self, name: str) -> _core.LineSearch | None:
-        if name == "backprop":
-            return None
+    def search(self, name: str) -> _core.LineSearch:
         is_quasi_newton = name not in CONJUGATE
         return _core.LineSearch(
             self._get(

@@ -55,7 +55,8 @@ class Architecture(Description):
 
     @cached_property
     def layers(self) -> _core.Layers:
-        return _core.Layers(self.layer_sizes, self.activation, self.output)
+        hidden = [self.activation] * (len(self.layer_sizes) - 2)
+        return _core.Layers(self.layer_sizes, [*hidden, self.output])
 
     def matrices(self, weights: Floats) -> list[Floats]:
         """Views of each layer's (outputs, inputs + 1) matrix, whose last column is the bias."""
@@ -116,13 +117,14 @@ class Model(Description):
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
-        return _core.Predictor(
+        ensemble = _core.Ensemble(
             self.architecture.layers,
             self.members,
             self.scaling.compiled,
             self.y_offset,
             self.y_scale,
         )
+        return _core.Predictor([ensemble])
 
     def compute(
         self, quantity: Literal["outputs", "scores", "jacobian"], X: Any, n_threads: int

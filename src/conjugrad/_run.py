@@ -33,7 +33,7 @@ class Run:
         self.status: Status | None = None
         self.name = method.name
         self.observer = Observer(stopping)
-        self.solver = solver = _core.Solver(function, stopping.started)
+        self.solver = solver = method.solver(function, stopping.started)
         has_goal = stopping.f_goal is not None
         solver.f_goal = -math.inf if stopping.f_goal is None else stopping.f_goal
         solver.tol = (0 if has_goal else default_tol) if stopping.tol is None else stopping.tol
@@ -47,21 +47,21 @@ class Run:
         solver.first_move = 1.0
 
     def use(self, name: str, preconditioner: _core.Preconditioner) -> None:
-        rule = self.method.rule(name, self.function.size, preconditioner)
-        self.solver.use(rule, self.method.search(name))
+        if isinstance(self.solver, _core.LineSearchSolver):
+            rule = self.method.rule(name, self.function.size, preconditioner)
+            self.solver.use(rule, self.method.search(name))
         self.name = name
 
     def start(self, x: Floats) -> None:
-        self.solver.start(x)
-        self._notice(False)
+        self._notice(self.solver.start(x), False)
 
     def rebase(self) -> None:
-        self.solver.rebase()
-        self._notice(False)
+        self._notice(self.solver.reevaluate(), False)
 
     def jump(self, x: Floats) -> None:
         """Takes x as the next iterate if it is lower than any point so far."""
-        self._notice(self.solver.jump(x))
+        moved = self.solver.jump(x)
+        self._notice(self.solver.advance(0, 0), moved)
 
     @property
     def can_evaluate(self) -> bool:
@@ -81,13 +81,13 @@ class Run:
         solver = self.solver
         last = solver.iterations + iterations
         while self.status is None and (done := solver.iterations) < last:
-            solver.advance(last - done if self.observer.notify is None else 1, PAUSE_SECONDS)
-            self._notice(solver.iterations > done)
+            stop = solver.advance(last - done if self.observer.notify is None else 1, PAUSE_SECONDS)
+            self._notice(stop, solver.iterations > done)
         return self.status
 
-    def _notice(self, moved: bool) -> None:
+    def _notice(self, stop: _core.Stop, moved: bool) -> None:
         solver = self.solver
-        self.status = None if solver.status == _core.Stop.RUNNING else Status(solver.status)
+        self.status = None if stop == _core.Stop.RUNNING else Status(stop)
         self.observer.show(solver.current.value, self.function.evaluations)
         if moved and self.observer.stops(lambda: self.describe(solver.current)):
             self.status = self.status if self.status in SUCCESSES else Status.CALLBACK

@@ -193,4 +193,4 @@ def _advance(descent: Descent, iterations: int) -> list[float]:
     solver = descent.run.solver
     before = solver.iterations
     descent.advance(iterations)
-    return solver.history.latest(solver.iterations - before)
+    return solver.history.latest(solver.iterations - before)[:, 0].tolist()
