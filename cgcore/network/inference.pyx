@@ -8,19 +8,20 @@ from libc.stdint cimport uintptr_t
 import numpy as np
 
 from ..kernels.buffer cimport item
-from ..kernels.simd cimport IDENTITY, kernels
+from ..kernels.simd cimport IDENTITY, LOGISTIC, kernels
 from ..kernels.threads cimport MIN_BLOCK_WORK, Job, count_blocks, default_threads
 from ..kernels.vectors cimport (
-    accumulate, ceil_div, clear, fill, multiply_each, next_cache_line, padded,
+    accumulate, ceil_div, clear, fill, multiply_each, next_cache_line, padded, scale,
 )
 from .layers cimport Layers
 from .rows cimport ColumnMap, Matrix, load_tile
 from .workspace cimport Arena, Tile, take
 
 cdef enum Quantity:
-    OUTPUTS, SCORES, JACOBIAN
+    # PAIR is 1 - p and p for one logistic output, each from the score so that neither loses digits.
+    OUTPUTS, SCORES, PAIR, JACOBIAN
 
-cdef dict QUANTITIES = {"outputs": OUTPUTS, "scores": SCORES, "jacobian": JACOBIAN}
+cdef dict QUANTITIES = {"outputs": OUTPUTS, "scores": SCORES, "pair": PAIR, "jacobian": JACOBIAN}
 cdef object ndarray = np.ndarray, empty = np.empty, FLOAT64 = np.dtype(np.float64)
 
 
@@ -73,6 +74,7 @@ cdef class Predictor:
             if (<uintptr_t>given.buf | given.strides[0] | given.strides[1]) % 8:
                 return None
             rows = given.shape[0]
+            n_out = 2 if quantity == PAIR else n_out
             out = empty((rows, n_out, n_in)) if quantity == JACOBIAN else empty((rows, n_out))
             job = Inference.__new__(Inference)
             job.X = Matrix(<const double*>given.buf, rows, n_in, given.strides[0] // 8,
@@ -91,6 +93,7 @@ cdef struct Batch:
     double* inputs
     double* input_slopes  # one output's derivatives with respect to the scaled inputs
     double* scaling_slopes  # one row
+    double* complements  # one row: the 1 - p of PAIR
     double* member_sums  # within one ensemble
     double* ensemble_sums
 
@@ -117,6 +120,7 @@ cdef class Inference(Job):
         self.n_inputs, self.n_outputs = widest.n_inputs, widest.n_outputs
         self.quantity, self.finite = quantity, True
         self.width = self.n_outputs * (self.n_inputs if quantity == JACOBIAN else 1)
+        self.width = 2 if quantity == PAIR else self.width
         self.tile_rows = min(widest.tile_rows(), padded(self.X.rows))
         if quantity == JACOBIAN:
             self.tile_rows = min(self.tile_rows, 24 * max(2048 // self.width, 1))
@@ -147,6 +151,7 @@ cdef class Inference(Job):
         batch.inputs = take(arena, self.n_inputs * batch.cols)
         batch.input_slopes = take(arena, self.n_inputs * batch.cols)
         batch.scaling_slopes = take(arena, batch.cols)
+        batch.complements = take(arena, batch.cols)
         batch.member_sums = take(arena, self.width * batch.cols)
         batch.ensemble_sums = take(arena, self.width * batch.cols if self.n_ensembles > 1 else 0)
         return batch
@@ -188,10 +193,16 @@ cdef class Inference(Job):
         for member in range(ensemble.members.shape[0]):
             weights = &ensemble.members[member, 0]
             ensemble.layers.forward(weights, &t, self.quantity == JACOBIAN)
+            if self.quantity == PAIR:
+                scale(t.cols, -1, t.scores, batch.complements)
+                kernels.activate(LOGISTIC, t.cols, batch.complements, NULL)
+                accumulate(t.cols, batch.complements, member > 0, batch.member_sums)
             if self.quantity != SCORES and ensemble.layers.output != IDENTITY:
                 ensemble.layers.activate_output(&t)
             if self.quantity == JACOBIAN:
                 self.add_jacobian(ensemble.layers, weights, &t, batch, member > 0)
+            elif self.quantity == PAIR:
+                accumulate(t.cols, t.scores, member > 0, batch.member_sums + t.cols)
             elif ensemble.members.shape[0] == 1:
                 return t.scores
             else:
