@@ -40,11 +40,12 @@ cdef class Ensemble:
 
 @cython.final
 cdef class Predictor:
-    """The sum of ensembles with the same inputs and outputs. It keeps no scratch, so threads share
-    it. Neighbours with the same `scaling` object share the scaled rows.
+    """The sum of ensembles with the same inputs and outputs.
+
+    It keeps no scratch, so threads share it. Neighbours with one `scaling` share the scaled rows.
     """
     cdef tuple ensembles
-    cdef Layers widest  # the layers that need the most scratch
+    cdef Layers widest  # those with the most units, which need the most scratch
     cdef double row_work
 
     def __cinit__(self, ensembles):
