@@ -2,7 +2,7 @@ cdef enum:
     # In multiply-adds: a smaller block takes less time than handing it to a thread.
     MIN_BLOCK_WORK = 100000
 
-cpdef int default_threads() noexcept
+cpdef int default_threads() except -1
 cdef int allow_interrupt(double* polled) except -1 nogil
 cdef Py_ssize_t count_blocks(double work, Py_ssize_t most) noexcept nogil
 

@@ -6,7 +6,16 @@ Nothing here checks its arguments: the rest of the package does that first.
 # ruff: noqa: F401
 from .kernels.buffer import Buffer
 from .kernels.simd import instruction_set, instruction_sets, use_instruction_set
-from .kernels.threads import OPENMP, default_threads, release_threads
+from .kernels.threads import (
+    LLVM_OPENMP,
+    OPENMP,
+    default_threads,
+    forgo_threads,
+    pin_default_threads,
+    release_threads,
+    set_blas_setters,
+    set_cpu_quota,
+)
 from .network.curvature import FactorLayout
 from .network.inference import Ensemble, Predictor
 from .network.layers import Layers
