@@ -5,7 +5,8 @@ from typing import Any
 
 import pytest
 
-from bench import cores, speed_tables
+from bench import cores
+from bench.network import speed_tables
 
 _MEDIANS = pytest.StashKey[speed_tables.Medians]()
 

@@ -60,7 +60,28 @@ def _on_table(kind, y, **options):
     return Specimen(kind(**SMALL | options).fit(TABLE, y), NEW_ROWS, NEW_ROWS_CODED)
 
 
+def _on_times():
+    """Its rows begin before 1970, and cross changes of the clocks."""
+    seconds = np.round(X * 4e7 / 64) * 64  # which float32 holds exactly
+    seconds[::9] = np.nan
+    naive, zoned = (pd.to_datetime(column, unit="s") for column in seconds.T)
+    zoned = zoned.tz_localize("UTC").tz_convert("America/New_York")
+    ahead = (zoned.tz_localize(None) - zoned.tz_convert(None)).total_seconds()
+    table = pd.DataFrame({"a": naive, "b": zoned, "c": pd.to_timedelta(seconds[:, 0], "s")})
+    model = cg.MLPRegressor(**SMALL).fit(table, y)
+    return Specimen(model, table, np.c_[seconds, ahead, seconds[:, 0]])
+
+
+def _certain():
+    """Its first class has a probability of 3e-30."""
+    case = _on_numbers(cg.MLPClassifier, X, y > 0.4)
+    case.model.coefs_[-1][:], case.model.intercepts_[-1][:] = 0, 68
+    return case
+
+
 _BUILDERS = {
+    "times": _on_times,
+    "certain": _certain,
     "network": lambda: Specimen(cg.Network([2, 7, 3, 9, 2], init="uniform", seed=0), X, X),
     "regressor": lambda: _on_numbers(cg.MLPRegressor, X, y),
     "offset": lambda: _on_numbers(cg.MLPRegressor, X + np.array([1e6, 0]), y),

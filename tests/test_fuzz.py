@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import conjugrad as cg
-from conjugrad._methods import METHODS
+from conjugrad.optimize.methods import METHODS
 
 sizes = st.sampled_from([1e-200, 1e-8, 1, 1, 1, 1e8, 1e200])
 

@@ -3,14 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._exportable import load
-from ._minimize import minimize, scipy_method
-from ._network import Network
-from ._objective import Objective
-from ._quadratic import minimize_quadratic
-from ._runtime import show_config
-from ._status import Status
-from ._train import train
+from ._util.runtime import show_config
+from .fitting import train
+from .io.migrations import answer_to_first_names
+from .loading import load
+from .network import Network
+from .objective import Objective
+from .optimize.minimize import minimize, scipy_method
+from .optimize.quadratic import minimize_quadratic
+from .optimize.status import Status
 
 if TYPE_CHECKING:
     from . import plot as plot
@@ -29,6 +30,12 @@ __all__ = [
     "show_config",
     "train",
 ]
+
+answer_to_first_names(__name__)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__", "plot"])
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from . import _checks
-from ._extras import require_extra
+from ._util import checks
+from ._util.extras import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,6 +27,16 @@ def loss_curve(fitted: Any, *, ax: "Axes | None" = None, **line_options: Any) ->
         A new figure's by default. It is returned.
     **line_options
         Passed to `Axes.plot`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> result = cg.minimize(lambda x: (x[0] - 1) ** 4, [3.0])
+    >>> cg.plot.loss_curve(result).get_xlabel()
+    'iterations'
     """
     if isinstance(fitted, OptimizeResult):
         curves = [("training", *_history(fitted, "iterations"))]
@@ -66,9 +76,19 @@ def convergence(
         Subtracted from the values, to show convergence to a minimum that is not zero.
     ax, **line_options
         As for `loss_curve`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> result = cg.minimize(lambda x: (x[0] - 1) ** 4, [3.0])
+    >>> cg.plot.convergence([result], by="seconds").get_xlabel()
+    'seconds'
     """
-    _checks.choice("by", by, _CLOCKS)
-    floor = 0 if minimum is None else _checks.number("minimum", minimum, -np.inf, ends="()")
+    checks.choice("by", by, _CLOCKS)
+    floor = 0 if minimum is None else checks.number("minimum", minimum, -np.inf, ends="()")
     if isinstance(results, OptimizeResult):
         results = [results]
     pairs: Any

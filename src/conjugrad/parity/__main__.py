@@ -7,7 +7,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from .._checks import Floats
+from .._util.checks import Floats
 from ._experiment import BUDGET, GOAL, evaluations
 from ._paper import ARCHITECTURES, TABLES, best_cell, settings
 

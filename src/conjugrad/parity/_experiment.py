@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from .. import _core
-from .._checks import Floats
-from .._network import Network
-from .._train import train
+from .._util.checks import Floats
+from ..fitting import train
+from ..network import Network
 
 GOAL = 1e-6
 BUDGET = 50_000

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .._checks import Floats
-from .._extras import require_extra
+from .._util.checks import Floats
+from .._util.extras import require_extra
 from ._experiment import BUDGET, GOAL
 from ._paper import ARCHITECTURES, TABLES, best_cell
 

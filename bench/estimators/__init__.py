@@ -1,0 +1,1 @@
+"""The estimators beside other models."""

@@ -1,0 +1,1 @@
+"""Gradients, predictions and Jacobians, timed by `pytest bench`."""

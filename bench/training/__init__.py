@@ -1,0 +1,1 @@
+"""Races to a loss, high precision, and scale."""

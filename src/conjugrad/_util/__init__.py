@@ -1,0 +1,1 @@
+"""Checks of arguments, the thread policy and optional extras."""

@@ -1,0 +1,1 @@
+"""Users' data: reading it, and holding it here or on a cluster."""

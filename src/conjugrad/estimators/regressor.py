@@ -1,0 +1,164 @@
+"""The regressor."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags
+
+from .._util import checks
+from .._util.checks import Floats
+from .._util.runtime import thread_option
+from ..data import arrays
+from ..data.targets import read_targets
+from ..model.fitted import Targets
+from ..model.losses import Loss, make_loss
+from .base import BaseMLP
+from .docstring import documented
+from .options import explains_foreign
+
+LOSSES = ("squared_error", "huber", "poisson")
+
+
+@documented
+class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
+    """A feed-forward network that scales its data and regularises itself.
+
+    Parameters
+    ----------
+    {shared options}
+    loss : {"squared_error", "huber", "poisson"}
+    huber_delta : float
+        Where the Huber loss turns linear, in robust standard deviations of y.
+
+    Attributes
+    ----------
+    y_offset_, y_scale_ : array of shape (outputs,)
+        A prediction is ``y_offset_ + y_scale_ * output``.
+    {shared attributes}
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 3, 40)[:, None]
+    >>> model = cg.MLPRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(2).tolist()
+    [1.0]
+    """
+
+    __module__ = "conjugrad"
+    _kind = "MLPRegressor"
+    loss: str
+    huber_delta: float
+
+    @explains_foreign
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = "auto",
+        activation: str = "auto",
+        *,
+        loss: str = "squared_error",
+        huber_delta: float = 0.3,
+        alpha: float | str = "auto",
+        method: str = "auto",
+        n_networks: int | str = "auto",
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        tol: float | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 50,
+        warm_start: bool = False,
+        callback: Callable[..., Any] | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep_options(locals())
+
+    def _read_targets(self, y: Any, known: Targets | None) -> tuple[Any, Targets]:
+        y = arrays.numeric("y", read_targets(y, as_numbers=True))
+        targets = known or Targets(1 if y.ndim == 1 else y.shape[1], is_vector=y.ndim == 1)
+        loss = self._loss(targets)
+        loss.check_range(float(y.min()))
+        return loss.check_shape(y), targets
+
+    def _loss(self, targets: Targets) -> Loss:
+        name = checks.choice("loss", self.loss, LOSSES)
+        return make_loss(name, None, targets.n_outputs, self.huber_delta)
+
+    @property
+    def y_offset_(self) -> Floats:
+        """A prediction is ``y_offset_ + y_scale_ * output``."""
+        return self._state().model.y_offset
+
+    @property
+    def y_scale_(self) -> Floats:
+        """A prediction is ``y_offset_ + y_scale_ * output``."""
+        return self._state().model.y_scale
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict y, in its own units.
+
+        Parameters
+        ----------
+        X : array or table of shape (rows, features)
+            A Dask array gives lazy results.
+        return_std : bool
+
+        Returns
+        -------
+        mean : array of shape (rows,) or (rows, outputs)
+        std : array of the same shape, if `return_std`
+            The standard deviation of a new y around the mean.
+
+        Examples
+        --------
+        >>> model = cg.MLPRegressor(random_state=0).fit([[x] for x in range(20)], range(0, 40, 2))
+        >>> mean, std = model.predict([[7.5]], return_std=True)
+        >>> mean.round().tolist(), bool(std[0] < 1)
+        ([15.0], True)
+        """
+        if type(X) is not np.ndarray and arrays.is_dask(X):
+            lazy = self._lazily(MLPRegressor.predict, X)
+            return (lazy, self._lazily(MLPRegressor._predict_std, X)) if return_std else lazy
+        mean = self._compute("outputs", X)
+        mean = mean[:, 0] if self._fitted.targets.is_vector else mean
+        return (mean, self._predict_std(X)) if return_std else mean
+
+    def _predict_std(self, X: Any) -> Floats:
+        fitted, table, n_threads = self._fitted, self._table, thread_option(self.n_threads)
+        uncertainty = fitted.uncertainty
+        assert uncertainty is not None
+        std = self._in_chunks(
+            lambda rows: uncertainty.std(fitted.model, table.inputs(rows), n_threads),
+            self._values(X),
+        )
+        return std[:, 0] if fitted.targets.is_vector else std
+
+    def jacobian(self, X: Any) -> Floats:
+        """Compute the predictions' derivatives by the columns, in the data's units.
+
+        Parameters
+        ----------
+        X : array or table of shape (rows, features)
+
+        Returns
+        -------
+        array of shape (rows, outputs, features)
+            Per second for dates and durations, and zero for text columns and missing cells.
+
+        Examples
+        --------
+        >>> model = cg.MLPRegressor(random_state=0).fit([[x] for x in range(20)], range(0, 40, 2))
+        >>> model.jacobian([[7.5]]).round(1).tolist()
+        [[[2.0]]]
+        """
+        if arrays.is_dask(X):
+            return self._lazily(MLPRegressor.jacobian, X)
+        return self._compute("jacobian", X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags

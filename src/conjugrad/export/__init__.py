@@ -1,1 +1,0 @@
-"""Saved files, C and ONNX. The public names are in `_exportable`."""

@@ -1,0 +1,116 @@
+"""A network as a list of stages, and where each stage's parameters lie in one flat vector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._util import checks
+from .._util.checks import Floats
+from .description import Description
+
+ACTIVATIONS = ("tanh", "logistic", "relu", "silu", "softplus", "identity")
+OUTPUTS = ("identity", "logistic", "tanh", "softmax", "exp")
+INITS = ("glorot", "uniform")
+MAX_LAYERS = 1000
+
+
+class Parameters(NamedTuple):
+    """Views of a dense stage's two blocks. Only the weights decay."""
+
+    weights: Floats  # (units, inputs)
+    biases: Floats
+
+
+class Dense(NamedTuple):
+    """A stage that computes activation(weights @ x + biases)."""
+
+    n_inputs: int
+    n_units: int
+    activation: str
+
+    @property
+    def size(self) -> int:
+        return (self.n_inputs + 1) * self.n_units
+
+    def parameters(self, flat: Floats) -> Parameters:
+        matrix = flat.reshape(*flat.shape[:-1], self.n_units, self.n_inputs + 1)
+        return Parameters(matrix[..., :-1], matrix[..., -1])
+
+
+@dataclass(frozen=True)
+class Architecture(Description):
+    stages: tuple[Dense, ...]
+
+    @classmethod
+    def of(cls, sizes: Sequence[int], activations: Sequence[str]) -> "Architecture":
+        return cls(tuple(map(Dense, sizes, sizes[1:], activations)))
+
+    @classmethod
+    def checked(cls, layer_sizes: Any, activation: Any, output: Any) -> "Architecture":
+        """From a user's options: one activation for all the hidden layers."""
+        if not np.iterable(layer_sizes) or not 2 <= len(sizes := list(layer_sizes)) <= MAX_LAYERS:
+            raise ValueError(
+                f"layer_sizes must list the inputs, any hidden layers and the outputs: 2 to "
+                f"{MAX_LAYERS} sizes; got {layer_sizes!r:.200}."
+            )
+        hidden = [checks.choice("activation", activation, ACTIVATIONS)] * (len(sizes) - 2)
+        self = cls.of(
+            [checks.integer("each of the layer sizes", size, 1) for size in sizes],
+            [*hidden, checks.choice("output", output, OUTPUTS)],
+        )
+        if output == "softmax" and sizes[-1] < 2:
+            raise ValueError("output='softmax' needs at least 2 outputs; for one use 'logistic'.")
+        checks.require_memory(
+            2 * self.n_weights, f"A network of {self.n_weights:,} weights", "Use narrower layers."
+        )
+        return self
+
+    @cached_property
+    def layer_sizes(self) -> tuple[int, ...]:
+        return self.stages[0].n_inputs, *(stage.n_units for stage in self.stages)
+
+    @cached_property
+    def activations(self) -> tuple[str, ...]:
+        return tuple(stage.activation for stage in self.stages)
+
+    @property
+    def output(self) -> str:
+        return self.stages[-1].activation
+
+    @cached_property
+    def n_weights(self) -> int:
+        return sum(stage.size for stage in self.stages)
+
+    @cached_property
+    def layers(self) -> _core.Layers:
+        return _core.Layers(self.layer_sizes, self.activations)
+
+    def parameters(self, flat: Floats) -> list[Parameters]:
+        """Each stage's blocks, as views. `flat` may have a leading axis for several networks."""
+        views, first = [], 0
+        for stage in self.stages:
+            views.append(stage.parameters(flat[..., first : (first := first + stage.size)]))
+        return views
+
+    def draw(self, rng: np.random.Generator, init: str = "glorot") -> Floats:
+        """Random weights: the paper's, or scaled as by Glorot and Bengio (2010)."""
+        flat = rng.uniform(-0.5, 0.5, self.n_weights)
+        if init == "glorot":
+            for stage, blocks in zip(self.stages, self.parameters(flat), strict=True):
+                for block in blocks:
+                    block *= 2 * np.sqrt(6 / (stage.n_inputs + stage.n_units))
+        return flat
+
+    def with_head(
+        self, flat: Floats, head: Parameters, output: str
+    ) -> tuple["Architecture", Floats]:
+        """The same network under another last stage."""
+        n_units, n_inputs = head.weights.shape[-2:]
+        body = flat[..., : self.n_weights - self.stages[-1].size]
+        last = np.concatenate([head.weights, head.biases[..., None]], axis=-1)
+        weights = np.concatenate([body, last.reshape(*flat.shape[:-1], -1)], axis=-1)
+        return Architecture((*self.stages[:-1], Dense(n_inputs, n_units, output))), weights

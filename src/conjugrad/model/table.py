@@ -1,0 +1,154 @@
+"""How a table's columns become a network's inputs.
+
+A row is first coded as its *values*: one number for each cell (two for a time with a zone), NaN
+where it is missing. `Table.inputs` then lays out, in this order:
+
+- each column in turn: its values with the NaNs filled in, or a 0/1 for each category;
+- a 0/1 flag for each column that had missing cells in training;
+- the calendar cycles of each date column.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._util import checks
+from .._util.checks import Floats
+from . import calendar
+from .columns import CategoryColumn, Column, DateColumn, NumberColumn
+from .description import Description
+
+NAMINGS = ("text", "other", "none")
+
+
+class Place(NamedTuple):
+    """A column, with where it starts among the values and among the inputs."""
+
+    column: Column
+    value: int
+    input: int
+
+
+class Route(NamedTuple):
+    """Which values go to which inputs."""
+
+    values: NDArray[np.intp]
+    inputs: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, pairs: list[tuple[int, int]]) -> "Route":
+        return cls(*np.array(pairs, np.intp).reshape(-1, 2).T)
+
+
+@dataclass(frozen=True)
+class Table(Description):
+    """`naming` tells whether the user's columns had names, and whether those were all text."""
+
+    columns: tuple[Column, ...]
+    naming: str = "none"
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def places(self) -> list[Place]:
+        values = accumulate((column.n_values for column in self.columns), initial=0)
+        inputs = accumulate((column.width for column in self.columns), initial=0)
+        return list(map(Place, self.columns, values, inputs))
+
+    @cached_property
+    def n_values(self) -> int:
+        return sum(column.n_values for column in self.columns)
+
+    @cached_property
+    def width(self) -> int:
+        """The inputs before the flags, which are also the values that an exported model takes."""
+        return sum(column.width for column in self.columns)
+
+    @cached_property
+    def n_inputs(self) -> int:
+        return self.width + len(self.flagged.values) + len(self.cycles)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether a numeric array is its own values."""
+        return all(isinstance(column, NumberColumn) for column in self.columns)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a numeric array without NaNs is its own inputs."""
+        return self.is_numeric and self.n_inputs == self.n_values
+
+    @cached_property
+    def quantities(self) -> Route:
+        places = (p for p in self.places if not isinstance(p.column, CategoryColumn))
+        pairs = ((p.value + i, p.input + i) for p in places for i in range(p.column.n_values))
+        return Route.of(list(pairs))
+
+    @cached_property
+    def categories(self) -> Route:
+        return Route.of([p[1:] for p in self.places if isinstance(p.column, CategoryColumn)])
+
+    @cached_property
+    def flagged(self) -> Route:
+        return Route.of([p[1:] for p in self.places if p.column.is_flagged])
+
+    @cached_property
+    def cycles(self) -> list[tuple[Place, calendar.Wave | calendar.Weekday]]:
+        return [
+            (place, feature)
+            for place in self.places
+            if isinstance(place.column, DateColumn)
+            for cycle in place.column.cycles
+            for feature in calendar.features(cycle)
+        ]
+
+    @cached_property
+    def fills(self) -> Floats:
+        """What stands in for NaN in each of the first `width` inputs."""
+        return np.array([fill for column in self.columns for fill in column.fills])
+
+    def column_of(self, value: int) -> Column:
+        return next(place.column for place in reversed(self.places) if place.value <= value)
+
+    def inputs(self, values: Any) -> Floats:
+        values = checks.floats(values)
+        if self.is_numeric:
+            missing = np.isnan(values)
+            values = np.where(missing, self.fills, values) if missing.any() else values
+            return values if self.is_plain else np.hstack([values, missing[:, self.flagged.values]])
+        # Built a column to a row, which is how tables come and how the core's tiles lie.
+        values, n_rows = values.T, len(values)
+        inputs = np.zeros((self.n_inputs, n_rows))
+        numbers = values[self.quantities.values]
+        np.copyto(numbers, self.fills[self.quantities.inputs, None], where=np.isnan(numbers))
+        inputs[self.quantities.inputs] = numbers
+        codes = values[self.categories.values]
+        cells = codes * n_rows + (self.categories.inputs[:, None] * n_rows + np.arange(n_rows))
+        inputs.ravel()[cells[~np.isnan(cells)].astype(np.intp)] = 1
+        first_cycle = self.n_inputs - len(self.cycles)
+        inputs[self.width : first_cycle] = np.isnan(values[self.flagged.values])
+        for row, (place, feature) in enumerate(self.cycles, first_cycle):
+            inputs[row] = np.nan_to_num(feature.value(_clock(place, values)))
+        return inputs.T
+
+    def by_column(self, jacobian: Floats, values: Any) -> Floats:
+        """From derivatives by the inputs to those by the columns. Zero for words and gaps."""
+        values = checks.floats(values)
+        by_value = np.zeros((*jacobian.shape[:2], self.n_values))
+        by_value[..., self.quantities.values] = jacobian[..., self.quantities.inputs]
+        for row, (place, feature) in enumerate(self.cycles, self.n_inputs - len(self.cycles)):
+            slope = feature.slope(_clock(place, values.T))
+            by_value[..., place.value] += jacobian[..., row] * slope[:, None]
+        by_value = np.where(np.isnan(values)[:, None], 0.0, by_value)
+        return by_value[..., [place.value for place in self.places]]
+
+
+def _clock(place: Place, values: Floats) -> Floats:
+    """A date column's local time, from values laid a column to a row."""
+    return values[place.value : place.value + place.column.n_values].sum(axis=0)

@@ -1,0 +1,1 @@
+"""The minimiser of any smooth function. It knows nothing of networks."""

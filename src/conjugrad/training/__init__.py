@@ -1,0 +1,1 @@
+"""Trains networks on packed rows, for `train` and the estimators alike."""

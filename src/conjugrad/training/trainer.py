@@ -1,0 +1,193 @@
+"""The one trainer: any number of networks in step, under one budget and with one history."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from .. import _core
+from .._util.checks import Floats
+from ..optimize.methods import Method
+from ..optimize.run import PAUSE_SECONDS, Run
+from ..optimize.status import Status
+from ..optimize.stopping import UNLIMITED, Observer, Stopping
+from .descent import Descent
+from .growth import SMALLEST_SAMPLE, Growth, shares
+from .history import History
+from .pool import Pool
+from .problem import Decays, Problem
+
+# These end all training. Any other reason means only that the networks have come to rest.
+FINAL = (Status.MAX_ITER, Status.MAX_EVALS, Status.MAX_TIME, Status.CALLBACK)
+
+
+class Trainer:
+    """Each call returns why the networks stopped, or None if they can go on.
+
+    One iteration moves every network that is not at rest. A cluster is busy enough with one
+    network's rows, so unless `is_local` the networks take turns.
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        kronecker: bool,
+        stopping: Stopping,
+        n_threads: int,
+        default_tol: float,
+        default_evals: int = UNLIMITED,
+        is_local: bool = True,
+    ) -> None:
+        self.method, self.kronecker, self.f_goal = method, kronecker, stopping.f_goal
+        self.budget, self.tol = stopping.budget(default_evals), stopping.tolerance(default_tol)
+        self.observer = Observer(stopping)
+        self.n_threads = n_threads or (_core.default_threads() if is_local else 0)
+        self.pool = Pool(self.n_threads if is_local else 1)
+        self.descents: list[Descent] = []
+        self.runs: list[Run] = []
+        self.iterations = self._earlier_evaluations = 0
+        self.history = History()
+        self._final: Status | None = None
+
+    def __enter__(self) -> Self:
+        self.observer.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.close()
+        self.observer.__exit__()
+
+    def compile(self, problem: Problem, n_networks: int = 1) -> _core.NetworkObjective:
+        """With the share of the threads that falls to one of so many networks."""
+        n_threads = self.n_threads // min(self.pool.n_workers, n_networks)
+        return problem.compile(n_threads, self.pool.poll if n_networks > 1 else None)
+
+    def start(
+        self, problems: Sequence[Problem], weights: Sequence[Floats] | Floats
+    ) -> Status | None:
+        """Puts a network on each problem, in place of any earlier ones."""
+        self._earlier_evaluations = self.evaluations
+        self.problems = list(problems)
+        budget = self.budget._replace(
+            iterations=UNLIMITED, evaluations=self.budget.evaluations - self.evaluations
+        )
+        self.descents = []
+        for problem in problems:
+            run = Run(
+                self.compile(problem, len(problems)), self.method, budget, self.tol, self.f_goal
+            )
+            self.descents.append(Descent(run, problem.rows, self.kronecker))
+        self.runs = [descent.run for descent in self.descents]
+        self.history.begin([run.solver.history for run in self.runs], self._earlier_evaluations)
+        return self.restart(weights)
+
+    def restart(self, weights: Sequence[Floats] | Floats) -> Status | None:
+        """Starts the same networks again, from other weights."""
+        self._offers: list[Iterator[bool] | None] = [None] * len(self.descents)
+        statuses = self.pool.map(Descent.start, self.descents, weights)
+        self.history.add(False, [1] * len(statuses))
+        return self._verdict(statuses)
+
+    def set_decays(self, decays: Sequence[Decays]) -> Status | None:
+        """One for each network. They keep what they have learned of the curvature."""
+
+        def change(descent: Descent, own: Decays) -> Status | None:
+            descent.objective.set_alphas(own)
+            return descent.run.reevaluate()
+
+        self.problems = [Problem(p.rows, own) for p, own in zip(self.problems, decays, strict=True)]
+        return self._verdict(self.pool.map(change, self.descents, decays))
+
+    def grow(self, smallest: int = SMALLEST_SAMPLE) -> None:
+        """Under "auto", the next iterates come from growing samples, if there are rows enough."""
+
+        def compile(problem: Problem) -> _core.NetworkObjective:
+            return self.compile(problem, len(self.descents))
+
+        for index, (run, problem) in enumerate(zip(self.runs, self.problems, strict=True)):
+            stages = shares(problem.rows.n_rows, run.function.size, smallest)
+            if stages and self.method.name == "auto":
+                self._offers[index] = Growth(run, problem, compile, self.kronecker).offers(stages)
+
+    def advance(
+        self, iterations: int = UNLIMITED, monitor: Callable[[], Status | None] | None = None
+    ) -> Status | None:
+        """`monitor` is called after each iteration, and may give a reason to stop."""
+        last = self.iterations + iterations
+        while True:
+            before = self.iterations
+            status = self.observer.follow(self, min(iterations, 1) if monitor else iterations)
+            if status == Status.CALLBACK:
+                self._final = status
+            verdict = monitor() if monitor and self.iterations > before else None
+            if status is not None or verdict is not None or self.iterations >= last:
+                return verdict if status is None else status
+
+    def finish(self) -> Status:
+        """Advances until the networks stop, and tells a minimum from a stall."""
+        status = self.advance()
+        assert status is not None
+        return self.runs[0].judged(status)
+
+    def step(self, iterations: int) -> Status | None:
+        """One stretch of `advance`, with no callback."""
+        if self._final is not None:
+            return self._final
+        iterations = min(iterations, self.budget.iterations - self.iterations)
+        # Pausing by the clock would take several networks out of step.
+        seconds = PAUSE_SECONDS if len(self.descents) == 1 else math.inf
+
+        tasks = partial(_step, iterations, seconds), self.descents, self._offers
+        statuses, moves = zip(*self.pool.map(*tasks), strict=True)
+        if any(moves):
+            self.iterations += max(moves)
+            self.history.add(True, moves)
+        return self._verdict(statuses)
+
+    def _verdict(self, statuses: Sequence[Status | None]) -> Status | None:
+        for status in statuses:
+            if status in FINAL:
+                self._final = status
+        if self._final is None and None not in statuses:
+            return statuses[0]
+        if self._final is None and self.iterations >= self.budget.iterations:
+            self._final = Status.MAX_ITER
+        return self._final
+
+    def describe(self) -> OptimizeResult:
+        """For the callback. With several networks, x has a row for each."""
+        if len(self.descents) == 1:
+            point = self.runs[0].describe()
+        else:
+            point = OptimizeResult(x=self.weights, fun=self.value)
+        point.update(nit=self.iterations, nfev=self.evaluations)
+        return point
+
+    def spent(self) -> float:
+        return self.budget.spent(self.iterations, self.evaluations)
+
+    @property
+    def weights(self) -> Floats:
+        return np.array([run.solver.current.copy_x() for run in self.runs])
+
+    @property
+    def value(self) -> float:
+        return sum([run.value for run in self.runs]) / len(self.runs)
+
+    @property
+    def evaluations(self) -> int:
+        return self._earlier_evaluations + sum([run.function.evaluations for run in self.runs])
+
+
+def _step(
+    iterations: int, seconds: float, descent: Descent, offers: Iterator[bool] | None
+) -> tuple[Status | None, int]:
+    """Why it stopped and how far it got. An offer that is taken is the whole of a step."""
+    solver = descent.run.solver
+    before = solver.iterations
+    if offers and iterations > 0 and descent.run.step(0) is None and any(offers):
+        iterations = 0
+    return descent.step(iterations, seconds), solver.iterations - before
