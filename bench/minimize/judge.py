@@ -68,10 +68,10 @@ class _Referee:
         return value, gradient
 
 
-def verdict(problem: Problem, answer: Answer, value: float) -> Verdict:
+def verdict(problem: Problem, answer: Answer, value: float, spacing: Vector | float = 0) -> Verdict:
     if problem.is_solved(answer.x, value):
         return Verdict.SOLVED
-    if problem.is_stationary(answer.x, value):
+    if problem.is_stationary(answer.x, value, spacing):
         return Verdict.STATIONARY
     return Verdict.FALSE_SUCCESS if answer.success else Verdict.FAILED
 

@@ -76,8 +76,9 @@ def judge(solver: str, problem: Problem, variant: Variant, budget: int = BUDGET)
             answer = _minimize(solver, fun, x0.copy(), limit)
         except _OutOfCalls:
             answer = Answer(best, success=False, status="out of calls", iterations=0)
+        spacing = np.spacing(np.abs(answer.x))
         answer = answer._replace(x=answer.x - origin)
-        return Outcome(verdict(problem, answer, problem.value(answer.x)), calls)
+        return Outcome(verdict(problem, answer, problem.value(answer.x), spacing), calls)
 
 
 def table(problems: list[Problem], budget: int) -> str:

@@ -32,6 +32,9 @@ class Problem:
     def is_solved(self, x: Vector, value: float) -> bool:
         return value - self.minimum <= self.allowed_gap
 
-    def is_stationary(self, x: Vector, value: float) -> bool:
-        """Whether stopping at `x` is defensible. This form assumes a single stationary point."""
+    def is_stationary(self, x: Vector, value: float, spacing: Vector | float = 0) -> bool:
+        """Whether stopping at `x` is defensible. This form assumes a single stationary point.
+
+        `spacing` is that of the floating-point numbers among which the solver had to choose.
+        """
         return value - self.minimum <= LENIENCE * self.allowed_gap
