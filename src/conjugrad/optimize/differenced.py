@@ -9,20 +9,22 @@ from .._util.checks import Floats
 from .differences import Differences
 from .functions import UserFunction
 from .run import Run
-from .status import SUCCESSES, Status
+from .status import Status
 from .stopping import Observer
 
 # A fall of fewer times the noise than this may be luck.
 _REAL_FALL = 10
 # Forward differences cost about the noise times the condition number in f. They serve while each
 # iteration gains this many times the noise.
-_FORWARD_FALL = 1e6
+_FORWARD_FALL = 1e5
 # Forward differences cannot see their steps go wrong, so central ones refit them this often.
 _REFIT_EVERY = 8
-# Trials in one line search that may show nothing. Bracketing and one interpolation take as many.
-_PATIENCE = 3
+# Trials in one line search that may show nothing: the first, and one correction of it.
+_PATIENCE = 2
 # Once the steps' proportions have changed this much, what the method has learnt only hinders it.
 _REAIM = 1e3
+# The path is extended after this many iterations, in which its zigzags have time to cancel.
+_EXTEND_EVERY = 5
 # A valley that promises this share of f, though no probe can follow it, holds no minimum here.
 _JAM = 1e-4
 # A run that only probes can move on is creeping, and is stopped after this many such moves.
@@ -48,7 +50,8 @@ class DifferencedDescent:
 
     def solve(self, run: Run, observer: Observer, rescales: bool) -> Status:
         """Takes the run from its start to its final status."""
-        solver, differences, self.observer = run.solver, self.differences, observer
+        solver, differences = run.solver, self.differences
+        self.observer, self.rescales = observer, rescales
         differences.max_calls, differences.deadline = solver.max_evals, solver.deadline
         # The solver's own tests would take the gradient at its word.
         self.tol, solver.tol = solver.tol, 0
@@ -58,7 +61,7 @@ class DifferencedDescent:
         examined = math.inf
         while True:
             if status is None:
-                self._aim(run, rescales)
+                self._aim(run)
                 status = self._descend(run)
             if status in (None, Status.ROUNDING_FLOOR):
                 status = self._examine(run, examined)
@@ -66,8 +69,16 @@ class DifferencedDescent:
                 return status
             examined = run.value
 
+    @property
+    def is_level(self) -> bool:
+        """Whether rounding may have hidden every change so far. A value of zero hides none."""
+        differences = self.differences
+        change = max(self.first_value - differences.value, *np.abs(differences.bends))
+        is_seen = differences.has_seen_walls or change > _REAL_FALL * differences.noise
+        return not (is_seen or differences.value == 0)
+
     @np.errstate(all="ignore")
-    def _aim(self, run: Run, rescales: bool) -> None:
+    def _aim(self, run: Run) -> None:
         """Sizes the first move, and the variables, by curvature: x's own size may mean nothing."""
         differences = self.differences
         steps, noise = differences.steps, differences.noise
@@ -76,7 +87,7 @@ class DifferencedDescent:
         moves = np.minimum(rises / bends * steps, np.maximum(np.abs(differences.x), 1) / 10)
         run.solver.first_move = math.hypot(*moves) or 1.0
         is_seen = np.maximum(rises, bends) > _REAL_FALL * noise
-        if not (rescales and is_seen.any()):
+        if not (self.rescales and is_seen.any()):
             return
         # The inverse curvatures. At the start they can mislead, and the steps alone, which keep
         # to x's sizes unless those prove badly wrong, are the safer guide to the units.
@@ -89,26 +100,58 @@ class DifferencedDescent:
         """Iterates until the run stops, seems to have converged, or twice gains nothing."""
         solver, differences = run.solver, self.differences
         searches = run.name != "backprop"
-        self._searcher = solver if searches else None
-        idle, aimed = 0, np.log(differences.steps)
-        try:
-            while idle < 2:
-                before, self._blind_trials, self._met_edge = solver.current.value, 0, False
-                if (status := self.observer.follow(run, 1)) is not None:
+        idle, earlier, aimed = 0, solver.current.copy_x(), np.log(differences.steps)
+        while idle < 2:
+            before, self._blind_trials, self._met_edge = run.value, 0, False
+            self._searcher = solver if searches else None
+            try:
+                status = self.observer.follow(run, 1)
+            except _Stuck:
+                break
+            finally:
+                self._searcher = None
+            if status is not None:
+                return status
+            if self._meets_tol(solver.current, solver.current.copy_gradient(), 0):
+                break
+            if np.ptp(np.log(differences.steps) - aimed) > math.log(_REAIM):
+                break
+            fall = abs(before - run.value)
+            idle = idle + 1 if fall <= self._negligible_fall else 0
+            if fall < _FORWARD_FALL * differences.noise:
+                self._forwards_left = 0
+            elif searches and run.iterations % _EXTEND_EVERY == 0:
+                if (status := self._extend_path(run, earlier)) is not None:
                     return status
-                if self._meets_tol(solver.current, solver.current.copy_gradient(), 0):
-                    break
-                if np.ptp(np.log(differences.steps) - aimed) > math.log(_REAIM):
-                    break
-                fall = abs(before - solver.current.value)
-                idle = idle + 1 if fall <= self._negligible_fall else 0
-                if fall < _FORWARD_FALL * differences.noise:
-                    self._forwards_left = 0
-        except _Stuck:
-            pass
-        finally:
-            self._searcher = None
+                earlier = solver.current.copy_x()
         return None
+
+    def _extend_path(self, run: Run, earlier: Floats) -> Status | None:
+        """Down an exponential, each iteration only halves f. Values alone can cross it at once."""
+        x = run.solver.current.copy_x()
+        with np.errstate(all="ignore"):
+            # The last doubling may carry some variables far past their minima while f still falls.
+            multiple = self.differences.extend(x, run.value, x - earlier) / 2
+        self.function.charge(self.differences.calls - run.evaluations)
+        # A jump loses what the method has learnt, which a shorter one would not repay.
+        if multiple < 2:
+            return None
+        self._forwards_left = 0
+        status = self._jump(run, x + multiple * (x - earlier))
+        if status is None:
+            self._aim(run)
+        return status
+
+    def _jump(self, run: Run, x: Floats) -> Status | None:
+        """Takes a point that a probe found as an iteration, if it is still lower when evaluated."""
+        if run.iterations >= run.solver.max_iter:
+            return Status.MAX_ITER
+        if run.exhausted() is not None:
+            return _spent_budget(run)
+        has_moved, status = run.solver.jump(x), run.step(0)
+        if has_moved and self.observer.stops(run.describe) and status != Status.GOAL_REACHED:
+            return Status.CALLBACK
+        return status
 
     @property
     def _negligible_fall(self) -> float:
@@ -133,13 +176,13 @@ class DifferencedDescent:
             return status
         point, noise = run.solver.current, differences.noise
         is_spent = not examined - point.value > _REAL_FALL * self._negligible_fall
-        gain = self._gain(point)
+        gain = self._gain()
         with np.errstate(over="ignore"):
             gradient = differences.rises / differences.steps  # the solver's omits what cannot move
         if self._meets_tol(point, gradient, max(gain, point.value - differences.lowest_value)):
             return Status.CONVERGED
-        # Slopes can lead on well below the noise in the values, so that is tried once.
-        if gain <= noise * (_REAL_FALL if is_spent else 0.01):
+        # A gain just above the noise is worth one more try.
+        if gain <= noise * (_REAL_FALL if is_spent else 1):
             return self._confirm_floor(run)
         return Status.STALLED if is_spent or status is not None else None
 
@@ -156,30 +199,25 @@ class DifferencedDescent:
                 return _spent_budget(run)
             is_jammed = promised > max(doubt, _JAM * abs(run.value))
             return Status.STALLED if is_jammed else Status.ROUNDING_FLOOR
-        if run.iterations >= run.solver.max_iter:
-            return Status.MAX_ITER
-        if run.exhausted() is not None:
-            return _spent_budget(run)
-        has_moved, status = run.solver.jump(differences.lowest_x), run.step(0)
+        before, status = run.value, self._jump(run, differences.lowest_x)
         self._jumps += 1
-        if has_moved and self.observer.stops(run.describe) and status not in SUCCESSES:
-            return Status.CALLBACK
-        is_stuck = status is None and (not has_moved or self._jumps > _MAX_JUMPS)
-        return Status.STALLED if is_stuck else status
+        # The solver's word for a gradient of zero is no verdict: the new point needs its own check.
+        if status not in (None, Status.ROUNDING_FLOOR):
+            return status
+        return None if run.value < before and self._jumps <= _MAX_JUMPS else Status.STALLED
 
     @np.errstate(all="ignore")
-    def _gain(self, point: _core.Point) -> float:
+    def _gain(self) -> float:
         """The most that a Newton step in one variable may gain, given the differences' errors."""
-        differences, value = self.differences, abs(point.value)
+        differences = self.differences
         noise, bends, bias = differences.noise, np.abs(differences.bends), differences.bias
-        # If rounding has hidden every change so far, a level function proves nothing.
-        if value and max(self.first_value - point.value, bends.max()) <= _REAL_FALL * noise:
+        if self.is_level:
             return math.inf
         rises = np.abs(differences.rises) + bias
         # A slope with no bend has no limit.
         gains = np.where(bends > 4 * noise, rises / bends * rises / 2, np.inf)
-        is_level = rises <= 8 * noise + 4 * bends * differences.grains
-        return float(np.where(is_level, 0, gains).max())
+        is_settled = rises <= 8 * noise + 4 * bends * differences.grains
+        return float(np.where(is_settled, 0, gains).max())
 
     @np.errstate(all="ignore")
     def _meets_tol(self, point: _core.Point, gradient: Floats, gain: float) -> bool:

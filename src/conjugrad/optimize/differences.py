@@ -30,6 +30,8 @@ _SMALL_NOISE = 1e-3
 _UNIT_STEP = EPSILON ** (1 / 3)
 # A second difference within this factor of its target is kept, as the error is flat near its least.
 _BAND = 30
+# A change of this many times the noise is real, even if the noise was read several times too low.
+_CLEAR = 20
 # Enough tries at one step to cross float64's range of exponents and bisect back.
 _MAX_TRIES = 12
 # Up to here a Hessian costs no more than about seven central gradients.
@@ -64,8 +66,9 @@ class Differences:
         self.steps = _UNIT_STEP * np.where(np.abs(x0) > _TINY, np.abs(x0), 1.0)
         # Each variable's latest `Parabola`, and the error in its rise that is not due to noise.
         self.rises, self.bends, self.bias = np.zeros((3, x0.size))
-        # Steps that a check has shown to be wide enough, whatever the size of f suggests.
-        self._ceilings = np.full(x0.size, math.inf)
+        self.has_seen_walls = False  # f has risen clearly on both sides of some point
+        # Values with one variable of x replaced. A check repeats the last gradient's probes.
+        self._probed: dict[tuple[int, float], float] = {}
         self._noise, self._noise_at = 0.0, math.nan
         self.lowest_x, self.lowest_value = x0, math.inf  # of the probes about the present x
         self._reserved = 0
@@ -97,19 +100,30 @@ class Differences:
 
     def call(self, x: Floats) -> float:
         self.calls += 1
-        value = float(self.fun(x))
-        if -math.inf < value < self.lowest_value:
-            self.lowest_x, self.lowest_value = x, value
-        return value
+        return self._note(x, float(self.fun(x)))
 
     def move_to(self, x: Floats, value: float) -> None:
         """Makes x the point at which gradients are taken."""
+        if not np.array_equal(x, self.x):
+            self._probed.clear()
         self.x = self.lowest_x = x
         self.value = self.lowest_value = value
 
     def slope_along(self, x: Floats, value: float, move: Floats) -> float:
         """The slope at the end of a move to x, to the few digits that a line search can use."""
         return (value - self._toward(x, move, -1e-4)) / 1e-4
+
+    def extend(self, x: Floats, value: float, move: Floats) -> float:
+        """Goes on from x by 1, 2, 4... times a move while f falls. Returns the last that did."""
+        multiple = 0.0
+        for _ in range(_MAX_TRIES):
+            if not self._can_spend(2 * x.size + 2):  # leaves room for a gradient there
+                break
+            further = self._toward(x, move, 2 * multiple or 1)
+            if not -math.inf < further < value:
+                break
+            value, multiple = further, 2 * multiple or 1
+        return multiple
 
     def forward(self) -> Floats:
         """A gradient for one call a variable, from the curvature that `central` last found."""
@@ -129,7 +143,6 @@ class Differences:
         gradient = np.empty(self.x.size)
         self._reserved = 2 * self.x.size
         if check or self.noise_is_stale:
-            self._ceilings[:] = math.inf
             self._measure_noise(_ROUNDING_NOISE if check else _PLAUSIBLE_NOISE)
         for i in range(self.x.size):
             self._reserved -= 2
@@ -146,13 +159,10 @@ class Differences:
 
         Each variable alone can look level in a narrow valley that still leads far down.
         """
-        n, axes = self.x.size, np.diag(self.steps)
+        n = self.x.size
         if not 1 < n <= _HESSIAN_VARIABLES or not self._can_spend(n * (n - 1) // 2 + 2):
             return 0
-        hessian, ahead = np.diag(self.bends), self.rises + self.bends / 2
-        for i, j in combinations(range(n), 2):
-            corner = self._toward(self.x, axes[i] + axes[j], 1) - self.value
-            hessian[i, j] = hessian[j, i] = corner - ahead[i] - ahead[j]
+        hessian = self._hessian()
         if not np.isfinite(hessian).all():
             return 0
         # In units that make each variable's own bend one.
@@ -165,7 +175,7 @@ class Differences:
         newton = rises / np.maximum(bends, doubts)
         promised, move = float(newton @ rises), -vectors @ newton * self.steps
         if self.noise < promised < math.inf:
-            far = min(1, *(self._limits(i)[1] / abs(move[i]) for i in range(n)))
+            far = self._near_share(move)
             # A valley may curve, so also go only as far as it takes to fall well clear of rounding.
             for share in {far, min(far, 100 * (self.noise + self.graininess) / promised)}:
                 self._toward(self.x, move, share)
@@ -173,10 +183,36 @@ class Differences:
         if ((bends <= np.maximum(4 * doubts, _FLAT)) & (np.abs(rises) > 8 * errors)).any():
             return math.inf
         is_used = np.abs(self.bends) > 4 * self.noise
+        unused = n - is_used.sum()  # each is flat too, but no valley
+        # If rounding x moves f by a hundredth, even the narrowest steps give a one-digit Hessian.
+        # That leaves any valley in doubt, unless Newton's step accounts for what is left of f.
+        if 4 * promised < abs(self.value) < 100 * self.graininess and (bends < 0.1).sum() > unused:
+            return math.inf
         # The margin is wide because a reading of the noise can be several times too low.
         is_flat = bends <= np.maximum(100 * doubts, _FLAT)
-        is_valley = is_flat.sum() > n - is_used.sum()  # an unused variable is flat too
-        return math.inf if is_valley and self._could_hide_slope(is_used) else promised
+        if is_flat.sum() <= unused or not self._could_hide_slope(is_used):
+            return promised
+        still_flat = sum(self._stays_flat(vector) for vector in vectors.T[is_flat])
+        return math.inf if still_flat > unused else promised
+
+    def _hessian(self) -> Floats:
+        """In units of the steps, for one more call for each pair of variables."""
+        axes = np.diag(self.steps)
+        hessian, ahead = np.diag(self.bends), self.rises + self.bends / 2
+        for i, j in combinations(range(self.x.size), 2):
+            corner = self._toward(self.x, axes[i] + axes[j], 1) - self.value
+            hessian[i, j] = hessian[j, i] = corner - ahead[i] - ahead[j]
+        return hessian
+
+    def _stays_flat(self, vector: Floats) -> bool:
+        """Looks again, 30 steps out, along a vector whose bend the noise may have hidden."""
+        if not self._can_spend(2):
+            return True
+        length = math.hypot(*vector)
+        move = 30 * vector / length * self.steps
+        share = self._near_share(move)
+        bend = sum(self._toward(self.x, move, t) - self.value for t in (share, -share))
+        return not bend > max(100 * self.noise, _FLAT * (30 * share / length) ** 2)
 
     def _could_hide_slope(self, is_used: NDArray[np.bool_]) -> bool:
         """Whether rounding could hide a slope that matters along the floor of a flat valley."""
@@ -195,7 +231,6 @@ class Differences:
         size = max(abs(self.value), 30**3 * self.noise)
         share = (self.noise / size) ** (1 / 3)
         narrowest, widest = self._limits(i)
-        widest = max(min(widest, float(self._ceilings[i])), narrowest)
         step, bend = float(self.steps[i]), abs(float(self.bends[i])) / size / share**2
         if bend > _BAND:  # the target has moved, and the last bend says how far
             step /= math.sqrt(bend)
@@ -207,17 +242,16 @@ class Differences:
             fit = trial if math.isfinite(trial.bend) else fit
             rise, bend = abs(trial.rise) / size / share, abs(trial.bend) / size / share**2
             excess = max(bend, rise * rise)
+            change = max(abs(trial.rise), abs(trial.bend)) / self.noise
             # A slope that dwarfs the bend is accurate already, even where f passes through zero.
             if not (bend <= _BAND or abs(trial.bend) <= 1e-4 * abs(trial.rise)):
                 high = step = min(step, trial.step)
                 # An exponential's bend overstates the need to narrow, without limit.
                 step /= min(math.sqrt(bend), 1e4 * leap) if bend < math.inf else leap
-            elif excess < 1 / _BAND and trial.step > step / 2:
+            elif (excess < 1 / _BAND or change < _CLEAR) and trial.step > step / 2:
                 low = step
-                if max(abs(trial.rise), abs(trial.bend)) > self.noise:
-                    step /= math.sqrt(excess)
-                else:
-                    step = max(step * leap, _UNIT_STEP)
+                # Noise alone makes a change of up to 4, which says nothing of how far to widen.
+                step = step / math.sqrt(excess) if change > 4 else max(step * leap, _UNIT_STEP)
             else:
                 break
             leap = min(leap * leap, 1e64)
@@ -244,9 +278,9 @@ class Differences:
             # Noise alone makes up to 4 times itself of this. Two digits show a slope is not zero.
             if abs(bias) <= max(4 * self.noise, 0.01 * abs(fit.rise)):
                 # Halving the step quarters a smooth bend, but only halves that of a kink.
-                is_kink = 4 * half.bend - fit.bend > max(abs(fit.bend) / 2, 20 * self.noise)
+                is_kink = 4 * half.bend - fit.bend > max(abs(fit.bend) / 2, _CLEAR * self.noise)
                 return fit, math.inf if is_kink else abs(bias)
-            fit, self._ceilings[i] = half, half.step
+            fit = half
         return fit, abs(bias)
 
     def _measure_noise(self, plausible: float) -> None:
@@ -276,7 +310,8 @@ class Differences:
                     break
                 widths = np.minimum(np.maximum(100 * widths, _UNIT_STEP), widest)
                 continue
-            if reading <= plausible * abs(self.value):
+            # Where f is zero, the probes' own values are the only measure of rounding.
+            if reading <= max(plausible * abs(self.value), _ROUNDING_NOISE * typical_change):
                 noise = reading
                 break
             # Noise is everywhere, unlike a jump, and holds as the probes close in, unlike a curve.
@@ -306,6 +341,7 @@ class Differences:
             if is_narrowable and tries and self._can_spend(2):
                 return self._parabola(i, step / 100, tries - 1)
             b, rise_b = self._along(i, 2 * a)
+        self.has_seen_walls |= min(rise_a, rise_b) > _CLEAR * self.noise and a * b < 0
         step = abs(a)
         a, b = a / step, b / step
         bend = 2 * (rise_a / a - rise_b / b) / (a - b)
@@ -316,14 +352,25 @@ class Differences:
         at = abs(float(self.x[i]))
         return max(2 * math.ulp(at), _TINY), max(at / 10, 1.0)
 
+    def _near_share(self, move: Floats) -> float:
+        """The most of a move that keeps every variable within its widest step."""
+        return min(1, *(self._limits(i)[1] / abs(move[i]) for i in range(move.size)))
+
     def _along(self, i: int, offset: float) -> tuple[float, float]:
         """Moves one variable. Returns how far it moved after rounding, and how much f rose."""
         point, at = self.x.copy(), float(self.x[i])
         point[i] = moved = at + math.copysign(max(abs(offset), self._limits(i)[0]), offset)
-        return moved - at, self.call(point) - self.value
+        if (i, moved) not in self._probed:
+            self._probed[i, moved] = self.call(point)
+        return moved - at, self._note(point, self._probed[i, moved]) - self.value
 
     def _toward(self, x: Floats, direction: Floats, share: float) -> float:
         return self.call(x + share * direction)
+
+    def _note(self, x: Floats, value: float) -> float:
+        if -math.inf < value < self.lowest_value:
+            self.lowest_x, self.lowest_value = x, value
+        return value
 
     def _can_spend(self, calls: int) -> bool:
         fits = self.calls + calls + self._reserved <= self.max_calls
