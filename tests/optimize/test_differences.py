@@ -42,6 +42,24 @@ def test_a_steep_variable_does_not_hide_the_others(x0, method):
     assert_allclose(result.x, np.log(2), rtol=1e-6)
 
 
+@pytest.mark.parametrize("x0", [[300], [700], [300, 1], [500, 200]])
+def test_an_exponential_is_crossed_in_few_calls(x0):
+    seen = []
+    result = solve(lambda x: (np.exp(x) - 2 * x).sum(), x0, callback=seen.append)
+    assert result.success
+    assert result.nfev < 500
+    assert len(seen) == result.nit
+
+
+def test_extending_the_path_keeps_the_budgets():
+    fun = lambda x: (np.exp(x) - 2 * x).sum()  # noqa: E731
+    for limit in range(3, 12):
+        assert solve(fun, [300], max_iter=limit).nit == limit
+    for budget in range(3, 60):
+        result = solve(fun, [300], max_evals=budget)
+        assert (result.status, result.nfev <= budget) == (Status.MAX_EVALS, True)
+
+
 @pytest.mark.parametrize(
     "x0", [[1e-18, 1e-18], [1e-300, -1e-100], [5e-324, 1], [1e12, -1e12], [1e30, 1e-30], [1e100, 1]]
 )
@@ -78,8 +96,30 @@ def test_a_constant_added_to_the_value(offset):
     assert bowl(result.x) < 1e-14 * abs(offset)
 
 
-def test_a_function_lost_in_rounding_is_no_success():
-    assert solve(lambda x: bowl(x) + 1e20, [0, 0]).status == Status.STALLED
+@pytest.mark.parametrize(
+    "fun", [lambda x: bowl(x) + 1e20, lambda x: 5.0, lambda x: 1 - np.exp(-bowl(x - 50))]
+)
+def test_a_level_function_is_no_success_and_says_why(fun):
+    result = solve(fun, [0, 0])
+    assert result.status == Status.STALLED
+    assert "plateau" in result.message
+
+
+def test_an_ill_conditioned_fit_with_a_large_offset(rng):
+    t = np.geomspace(0.01, 100, 40)
+    seen = np.polyval([1e-4, -0.02, 1, 1e5], t) + 0.1 * rng.normal(size=40)
+    fun = lambda p: ((np.polyval(p, t) - seen) ** 2).sum()  # noqa: E731
+    result = solve(fun, np.ones(4))
+    assert result.success
+    assert result.fun == pytest.approx(fun(np.polyfit(t, seen, 3)))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_noise_is_not_taken_for_curvature(seed):
+    rng = np.random.default_rng(seed)
+    exact = lambda x: np.arange(1, 11) @ (x - 1) ** 2 + 1  # noqa: E731
+    result = solve(lambda x: exact(x) * (1 + 1e-3 * rng.normal()), np.zeros(10))
+    assert exact(result.x) < 1.1
 
 
 def test_probes_stay_near_x():
@@ -172,19 +212,22 @@ def test_a_start_on_a_maximum_is_left():
     assert result.fun == pytest.approx(-2)
 
 
-def test_a_valley_too_narrow_for_the_spacing_of_x_is_no_false_success():
+@pytest.mark.parametrize("origin", [[1e6, 1e7], [1e9, 1e9]])
+def test_a_valley_too_narrow_for_the_spacing_of_x_is_no_false_success(origin):
     def powell(x):
-        a, b = x - [1e6, 1e7]
+        a, b = x - origin
         return (1e4 * a * b - 1) ** 2 + (np.exp(-a) + np.exp(-b) - 1.0001) ** 2
 
-    result = solve(powell, [1e6, 1e7 + 1])
+    result = solve(powell, np.add(origin, [0, 1]))
     assert not result.success or result.fun < 1e-9
 
 
-@pytest.mark.parametrize("x0", [[3e9, 1e12], [-1e11, 2e10], [2e12, -1e12]])
-def test_a_slope_that_rounding_hides_in_a_valley_is_no_false_success(x0):
-    result = solve(rosen, x0, max_evals=1000)
-    assert not result.success or result.fun < 1e-9
+@pytest.mark.parametrize("jac", [None, scipy.optimize.rosen_der])
+def test_a_slope_that_rounding_hides_in_a_valley_is_no_false_success(jac, rng):
+    for x0 in 10 ** rng.uniform(8, 12, (20, 2)) * rng.choice([-1, 1], (20, 2)):
+        result = solve(rosen, x0, jac=jac, max_evals=500)
+        assert result.nfev <= 500
+        assert not result.success or result.fun < 1e-9
 
 
 def test_the_users_floating_point_errors_still_raise():
@@ -192,7 +235,9 @@ def test_the_users_floating_point_errors_still_raise():
         cg.minimize(lambda x: np.exp(x[0]), [1e3])
 
 
-@pytest.mark.parametrize("fun", [bowl, lambda x: bowl(x) + 1, lambda x: bowl(x) ** 2])
+@pytest.mark.parametrize(
+    "fun", [bowl, lambda x: bowl(x) + 1, lambda x: bowl(x) ** 2, lambda x: bowl(x) ** 3 + 100]
+)
 def test_a_start_at_the_minimum(fun):
     result = solve(fun, CENTRE)
     assert result.success

@@ -308,3 +308,10 @@ def test_scipy_method():
 def test_scipy_method_refuses_limits(limits):
     with pytest.raises(ValueError, match="bounds or constraints"):
         through_scipy(**limits)
+
+
+def test_a_singular_minimum_at_the_origin_is_not_taken_for_a_valley():
+    A = np.array([[1, 10, 0, 0], [0, 0, 2, -2], [0, 1, -2, 0], [2, 0, 0, -2]])
+    powers = np.array([2, 2, 4, 4])
+    fun = lambda x: (((A @ x) ** powers).sum(), powers * (A @ x) ** (powers - 1) @ A)  # noqa: E731
+    assert cg.minimize(fun, [3, -1, 0, 1], jac=True, tol=0).success

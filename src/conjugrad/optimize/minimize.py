@@ -18,6 +18,7 @@ from .methods import PAPERS, Method
 from .run import Run
 from .status import MESSAGES, Status, finish
 from .stopping import Callback, Observer, Stopping, as_result_callback
+from .valley import slopes_on
 
 DEFAULT_TOL = 1e-8
 DEFAULT_GRADIENTS = 50_000
@@ -25,6 +26,10 @@ DEFAULT_GRADIENTS = 50_000
 DENSE_VARIABLES = 1000
 
 _AT_REST = (Status.CONVERGED, Status.ROUNDING_FLOOR, Status.STALLED)
+_LEVEL = (
+    "Stalled: the value hardly changes near the start, so a minimum cannot be told from a plateau. "
+    "Check that fun depends on x, remove any large constant from it, or try another start."
+)
 
 
 def minimize(
@@ -106,12 +111,16 @@ def minimize(
         else:
             run.start(start)
             status = run.judged(_descend(run, observer, rescales), user.epsilon)
+            if status == Status.ROUNDING_FLOOR and slopes_on(run, budget, user.epsilon):
+                status = Status.STALLED
             if status in _AT_REST:
                 slopes = find_mismatch(run.solver, start, status != Status.CONVERGED, user.epsilon)
     status = Status.GRADIENT_MISMATCH if slopes else status
     result = run.answer(status)
     result.njev = user.gradients
     message = MESSAGES[status].format(**slopes or {})
+    if descent and status == Status.STALLED and descent.is_level:
+        message = _LEVEL
     return finish(result, status, message, run.name, run.solver.history.columns(), f_goal)
 
 
