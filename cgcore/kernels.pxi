@@ -4,7 +4,7 @@ cdef extern from "tiles.h" nogil:
     const int TILE_ALIGN
 
     ctypedef enum Activation:
-        IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX
+        IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX, SIN
 
     ctypedef struct Product:
         Py_ssize_t rows, depth, cols
@@ -36,7 +36,7 @@ cdef const Kernels* kernels = supported_kernels(0)
 
 ACTIVATION_CODES = {
     "identity": IDENTITY, "tanh": TANH, "logistic": LOGISTIC, "relu": RELU,
-    "silu": SILU, "softplus": SOFTPLUS, "exp": EXP, "softmax": SOFTMAX,
+    "silu": SILU, "softplus": SOFTPLUS, "exp": EXP, "softmax": SOFTMAX, "sin": SIN,
 }
 
 

@@ -94,6 +94,38 @@ INLINE Unit exp_unit(vec z)
     return (Unit){e, e};
 }
 
+/* pi / 2 in three parts (Cody and Waite). The first two have 33 bits, so their products with a
+ * count of quarter turns are exact for arguments up to SINE_RANGE. */
+#define HALF_PI_HIGH 0x1.921fb544p0
+#define HALF_PI_MIDDLE 0x1.0b4611a6p-34
+#define HALF_PI_LOW 0x1.3198a2e037073p-69
+#define TWO_OVER_PI 0.6366197723675814
+#define SINE_RANGE 1e6
+
+/* The tail of the Taylor series of the sine (first = 3) or cosine (first = 2), in s = r^2:
+ * 1 / first! - s / (first + 2)! + ..., of which eight terms suffice for |r| <= pi / 4. */
+INLINE vec taylor_tail(const int first, vec s)
+{
+    double factorial = first == 3 ? 355687428096000.0 : 20922789888000.0;
+    vec sum = splat(1 / factorial);
+    UNROLL for (int n = first + 14; n > first; n -= 2) {
+        factorial /= n * (n - 1);
+        sum = 1 / factorial - sum * s;
+    }
+    return sum;
+}
+
+INLINE Unit sine_unit(vec z)
+{
+    vec rounded = z * TWO_OVER_PI + 0x1.8p52, k = rounded - 0x1.8p52;
+    vec r = ((z - k * HALF_PI_HIGH) - k * HALF_PI_MIDDLE) - k * HALF_PI_LOW, s = r * r;
+    bits sine = to_bits(r - r * s * taylor_tail(3, s)), cosine = to_bits(1 - s * taylor_tail(2, s));
+    /* An odd count of quarter turns swaps the two, and the count's next bit gives the signs. */
+    bits turns = to_bits(rounded), swap = (sine ^ cosine) & (0 - (turns & 1));
+    return (Unit){from_bits(sine ^ swap ^ (turns << 62 & SIGN)),
+                  from_bits(cosine ^ swap ^ ((turns + 1) << 62 & SIGN))};
+}
+
 INLINE Unit identity_unit(vec z) { return (Unit){z, splat(1)}; }
 
 /* Vectors in flight at once. */
@@ -120,6 +152,37 @@ INLINE void map_units(Unit (*const unit)(vec), ptrdiff_t count, double *z, doubl
     for (; i < count; i += LANES) map_vectors(unit, 1, z + i, slope ? slope + i : NULL);
 }
 
+INLINE int exceeds_sine_range(ptrdiff_t count, const double *z)
+{
+    vec far = splat(0);
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        vec size = magnitude(load(z + i));
+        far = if_less(far, size, size, far);
+    }
+    int found = 0;
+    UNROLL for (int l = 0; l < LANES; l++) found |= lane(far, l) > SINE_RANGE;
+    return found;
+}
+
+/* Only the huge arguments go to the C library, so no result depends on its neighbours. */
+static void map_sines(ptrdiff_t count, double *z, double *slope)
+{
+    if (!exceeds_sine_range(count, z)) {
+        map_units(sine_unit, count, z, slope);
+        return;
+    }
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        double given[LANES];
+        memcpy(given, z + i, sizeof given);
+        map_vectors(sine_unit, 1, z + i, slope ? slope + i : NULL);
+        for (int l = 0; l < LANES; l++) {
+            if (!(fabs(given[l]) > SINE_RANGE)) continue;
+            z[i + l] = sin(given[l]);
+            if (slope) slope[i + l] = cos(given[l]);
+        }
+    }
+}
+
 static void activate(Activation kind, ptrdiff_t count, double *z, double *slope)
 {
     switch (kind) {
@@ -129,6 +192,7 @@ static void activate(Activation kind, ptrdiff_t count, double *z, double *slope)
     case SILU: map_units(silu_unit, count, z, slope); break;
     case SOFTPLUS: map_units(softplus_unit, count, z, slope); break;
     case EXP: map_units(exp_unit, count, z, slope); break;
+    case SIN: map_sines(count, z, slope); break;
     default: map_units(identity_unit, count, z, slope);
     }
 }

@@ -9,7 +9,7 @@
 
 #define TILE_ALIGN 8
 
-typedef enum { IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX } Activation;
+typedef enum { IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX, SIN } Activation;
 
 /* out = (w b + bias) * scale, where w[i, k] lies at w[i * w_row + k * w_col]. */
 typedef struct {

@@ -1,4 +1,5 @@
 /* A vector of LANES doubles and the few operations that C's operators do not give. */
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 #if LANES > 2
