@@ -1,0 +1,1 @@
+"""Emulation of computer models from small designs, beside Gaussian processes."""
