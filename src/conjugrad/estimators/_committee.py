@@ -67,7 +67,9 @@ class Committee:
 
         def guarded(*arguments: Any) -> Result:
             self._poll()
-            return task(*arguments)
+            # Some BLAS libraries keep a limit for each thread.
+            with serial_blas():
+                return task(*arguments)
 
         futures = [self.pool.submit(guarded, *row) for row in zip(*columns, strict=True)]
         # A signal that lands on another thread does not end this one's wait.
@@ -193,4 +195,4 @@ def _advance(descent: Descent, iterations: int) -> list[float]:
     solver = descent.run.solver
     before = solver.iterations
     descent.advance(iterations)
-    return solver.history.latest(solver.iterations - before)
+    return solver.history.latest(solver.iterations - before)[:, 0].tolist()
