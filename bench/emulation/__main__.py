@@ -19,7 +19,8 @@ from bench.emulation.models import MODELS, PEERS
 from bench.report import hardware_line
 
 HALVES = {"tuning": TUNING, "held-out": HELD_OUT}
-# A peer takes most of a minute on 1,000 rows, so by default those run on four of each half.
+# A peer takes most of a minute on 1,000 rows, so by default those run on four of each half,
+# exact and with 10% noise, for one seed.
 LARGE = ["borehole", "ishigami", "friedman", "front", "piston", "hartmann_6", "franke", "genz_step"]
 STUDIES = {  # the function, its peers, its title, and what its error is
     "field": (studies.field, ["mlp"], "A field of 2,000 outputs", "error"),
@@ -43,7 +44,7 @@ def run_designs(args: argparse.Namespace) -> None:
     cases = [
         Case(name, rows, noise, seed)
         for rows, seed, name, noise in product(args.sizes, range(args.seeds), names, args.noise)
-        if args.functions or rows < 1000 or (name in LARGE and seed == 0)
+        if args.functions or rows < 1000 or (name in LARGE and seed == 0 and noise in (0, 0.1))
     ]
     for case, model in product(cases, args.models):
         run = partial(measure, MODELS[model](case.seed), case, args.threads)

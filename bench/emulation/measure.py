@@ -1,10 +1,11 @@
 """One fit of one model to one design, and what is recorded of it."""
 
+import io
 import time
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,8 @@ def samples(case: Case) -> tuple[Sample, Sample, Sample]:
 
 @contextmanager
 def timed(record: Record, threads: int) -> Iterator[None]:
-    with threadpool_limits(threads), warnings.catch_warnings():
+    # SMT prints a matrix's eigenvalues whenever it fails to factor one.
+    with threadpool_limits(threads), warnings.catch_warnings(), redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")  # the peers warn whenever a length reaches its bound
         wall, cpu = time.perf_counter(), time.process_time()
         yield

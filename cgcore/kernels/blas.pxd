@@ -6,3 +6,8 @@ cdef void symmetric_times(int n, double factor, const double* matrix, int row, c
 cdef void add_symmetric(int n, int terms, const double* a, const double* b, int row, double factor,
                         double* matrix) noexcept nogil
 cdef bint invert_positive(int n, double* matrix, int row) noexcept nogil
+cdef void add_gram(int n, int depth, const double* a, double keep, double* out,
+                   int row) noexcept nogil
+cdef bint factor_positive(int n, double* matrix, int row) noexcept nogil
+cdef void solve_factored(int n, double* factor, int row, int count, double* x) noexcept nogil
+cdef void invert_factored(int n, double* factor, int row) noexcept nogil

@@ -1,0 +1,9 @@
+"""Model choice for few rows: unlike candidates, fitted and weighed by their Bayesian evidence."""
+
+from .candidate import Network
+from .members import Member
+from .posterior import Posterior, output_variance
+from .problem import View
+from .race import Race
+
+__all__ = ["Member", "Network", "Posterior", "Race", "View", "output_variance"]
