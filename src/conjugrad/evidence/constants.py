@@ -45,7 +45,7 @@ MOST_LENGTHS = 100
 FALSE_ALARM = 0.01
 # With more inputs than this, curves for them all cost more than the rest of the race.
 MOST_CURVES = 20
-# From this many columns on, a search for the few that matter beats fitting a length to each.
+# From this many columns on, lengths are costly to fit, so a search for the few that matter joins.
 SCREENING_WIDTH = 12
 # The evidence is far from quadratic over a larger change in the log of a length or variance.
 LONGEST_LOG_STEP = 2.0
@@ -68,8 +68,8 @@ NETWORKS = (
 )
 # A network gets this many weights for each that its pilot determined. Twice as many gain nothing.
 WEIGHTS_PER_DETERMINED = 6
-# Narrower layers stick in poor minima, and wider ones are no more accurate on so few rows.
-WIDTH_RANGE = (8, 32)
+# Narrower layers save no time, and wider ones are no more accurate on so few rows.
+WIDTH_RANGE = (8, 24)
 # Starting scales of the first layer of a network that the user names, which has no pilot.
 NAMED_SCALES = (1, 2, 4)
 # The output starts near zero, so that no random wiggle has to be unlearned.
@@ -92,9 +92,8 @@ CORRECTIONS = 3
 STEPS_PER_UPDATE = 2
 # The most that one update multiplies or divides by, so that the weights can keep up.
 NOISE_CHANGE, VARIANCE_CHANGE = 10, 3
-# A network stops once its log evidence has not risen by 1 in this many steps, or in this share of
-# all its steps if that is more.
-PATIENCE, PATIENCE_SHARE = 10, 0.25
+# A network stops once its log evidence has not risen by 1 in this many steps.
+PATIENCE = 8
 
 # The race
 
@@ -120,8 +119,8 @@ RUNG_SHARE = 1 / 3
 TEMPERING = 0.15
 # The prior log odds of the mean or a linear model against any one of the many flexible candidates.
 LINEAR_LOG_ODDS = 1.0
-# Each member costs time at every prediction. A fifth, or one at longer odds, changes little.
-MOST_MEMBERS, LEAST_ODDS = 4, 0.05
+# Each member costs time at every prediction. A fourth, or one at longer odds, changes little.
+MOST_MEMBERS, LEAST_ODDS = 3, 0.05
 # Numbers in all the members' posteriors together: 11.2 MB.
 POSTERIOR_ROOM = 1_400_000
 # A direction whose eigenvalue is under this share of the noise keeps 99% of its prior variance.

@@ -128,5 +128,5 @@ class Training(Candidate):
             self._best = fit
         if fit.log_evidence > self._last_height + 1:
             self._last_gain, self._last_height = self.steps, fit.log_evidence
-        if self.steps - self._last_gain >= max(c.PATIENCE, c.PATIENCE_SHARE * self.steps):
+        if self.steps - self._last_gain >= c.PATIENCE:
             self.finished, self._solver = True, None
