@@ -104,8 +104,9 @@ def test_degenerate_data_give_finite_answers(rng, kind, rows, binary):
         (lambda x: np.sin(40 * x), (100, 1), 0.001),
         (lambda a, b: np.sin(6 * np.pi * a) * np.cos(4 * np.pi * b), (150, 2), 0.05),
         (lambda a, b, c, d, _: np.sin(50 * a) + b * c + d, (150, 5), 0.01),
+        (lambda a, b, c: 0.2 * np.sin(45 * a) + np.exp(3 * a) + 8 * b**2 + c, (100, 3), 0.001),
     ],
-    ids=["forrester", "fast sine", "egg box", "narrow oscillation"],
+    ids=["forrester", "fast sine", "egg box", "narrow oscillation", "ripple on a trend"],
 )
 def test_exact_waves(function, design, bound, seed):
     rng = np.random.default_rng(seed)

@@ -43,6 +43,10 @@ PERIOD_IN_SPANS = 1.3
 MOST_LENGTHS = 100
 # The chance that noise alone makes a periodogram start some curve with a short length.
 FALSE_ALARM = 0.01
+# The trend taken out first bends about as much as a curve at its usual start could.
+TREND_DEGREE = 4
+# The quick searches use plain least squares, which needs a few rows for each term.
+ROWS_PER_TERM = 4
 # With more inputs than this, curves for them all cost more than the rest of the race.
 MOST_CURVES = 20
 # From this many columns on, lengths are costly to fit, so a search for the few that matter joins.

@@ -25,7 +25,7 @@ def _forward_selection(problem: Problem) -> np.ndarray:
     residuals, direction = problem.target * roots, roots
     order: list[int] = []
     criteria = []
-    for count in range(min(c.MOST_CURVES, rows // 4) + 1):
+    for count in range(min(c.MOST_CURVES, rows // c.ROWS_PER_TERM) + 1):
         direction = direction / np.linalg.norm(direction)
         residuals = residuals - direction * (direction @ residuals)
         terms -= np.outer(direction, direction @ terms)
@@ -56,12 +56,14 @@ def screened(problem: Problem) -> list[Problem]:
 def fastest_waves(problem: Problem, columns: np.ndarray) -> np.ndarray:
     """Each column's highest frequency that stands out in a periodogram, or zero.
 
-    The periodogram is of what a plane leaves. For noise, its powers are
-    exponential with mean one.
+    The periodogram is of what a polynomial in each column leaves, since a strong trend would hide
+    a faint wave. For noise, its powers are exponential with mean one.
     """
     roots = np.sqrt(problem.precisions)
-    plane = np.column_stack([problem.inputs[:, columns], np.ones(len(roots))]) * roots[:, None]
-    residuals = problem.target * roots - plane @ np.linalg.lstsq(plane, problem.target * roots)[0]
+    degree = min(max(len(roots) // (c.ROWS_PER_TERM * len(columns)), 1), c.TREND_DEGREE)
+    terms = [problem.inputs[:, columns] ** power for power in range(1, degree + 1)]
+    trend = np.column_stack([*terms, np.ones(len(roots))]) * roots[:, None]
+    residuals = problem.target * roots - trend @ np.linalg.lstsq(trend, problem.target * roots)[0]
     residuals *= roots
     # A peak is about 2 pi / span wide, so this grid has three points on each.
     turns = np.arange(2, min(len(roots), 2 * c.MOST_LENGTHS) + 3, 2)
