@@ -27,7 +27,7 @@ def problem_of(rng, rows, binary=False):
 
 
 def design_of(problem, rng):
-    curves = AdditiveBasis(problem.inputs, np.array([0, 2]), np.array([0.8, 0.5]))
+    curves = AdditiveBasis(problem.inputs, np.array([0, 2]), 0.8, np.array([0, 2.0]))
     return FourierDesign(problem.inputs, JointBasis(3, 1.0, rng), curves)
 
 
@@ -81,7 +81,7 @@ def test_a_regressions_evidence_and_its_gradient(rng, rows, linear):
 
 def test_curves_have_the_squared_exponential_kernel(rng):
     x = rng.uniform(-2, 2, (40, 1))
-    units = AdditiveBasis(x, np.array([0]), np.ones(1)).units(np.log([2, 1 / 0.3]))
+    units = AdditiveBasis(x, np.array([0]), 1.0, np.zeros(1)).units(np.log([2, 1 / 0.3]))
     values = np.sin(x @ units.matrix[:, :-1].T + units.matrix[:, -1])
     kernel = 2 * np.exp(-(((x - x.T) / 0.3) ** 2) / 2)
     assert_allclose(values * units.variances @ values.T, kernel, atol=1e-5)

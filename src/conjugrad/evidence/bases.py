@@ -64,19 +64,23 @@ class AdditiveBasis:
     An input of short length gets more units, so a narrow oscillation costs the others nothing.
     """
 
-    def __init__(self, inputs: np.ndarray, columns: np.ndarray, lengths: np.ndarray) -> None:
+    def __init__(
+        self, inputs: np.ndarray, columns: np.ndarray, length: float, waves: np.ndarray
+    ) -> None:
+        """`waves` has for each column a frequency that its curve must keep within reach, or 0."""
         self.axes = np.eye(inputs.shape[1])[columns]
         self.spans = np.ptp(inputs[:, columns], axis=0)
         variance, count = -np.log(len(columns)), len(columns)
-        self.start = np.append(variance, -np.log(lengths))
+        self.start = np.append(variance, np.log(np.maximum(waves, 1 / length)))
         self.centre = np.append(variance, np.full(count, -np.log(c.USUAL_LENGTH)))
         # A length under two spacings of an input's values could not be told from noise.
         levels = np.array([len(np.unique(inputs[:, column])) for column in columns])
         self.finest = levels / 2
+        self.coarsest = waves * self.spans / c.WAVE_REACH
 
     def confined(self, parameters: np.ndarray) -> np.ndarray:
-        """Stretches the lengths until the rows resolve each curve, and the units are few."""
-        counts = np.minimum(np.exp(parameters[1:]) * self.spans, self.finest)
+        """Nearby lengths that keep each wave, that the rows resolve, and that need few units."""
+        counts = (np.exp(parameters[1:]) * self.spans).clip(self.coarsest, self.finest)
         counts *= min(1, c.MOST_LENGTHS / counts.sum())
         return np.append(parameters[0], np.log(counts / self.spans))
 

@@ -43,6 +43,9 @@ PERIOD_IN_SPANS = 1.3
 MOST_LENGTHS = 100
 # The chance that noise alone makes a periodogram start some curve with a short length.
 FALSE_ALARM = 0.01
+# A wave that was found stays within this many deviations of its curve's spectrum. Otherwise the
+# first steps, taken before the other lengths have settled, leap to a smooth fit and lose it.
+WAVE_REACH = 4
 # The trend taken out first bends about as much as a curve at its usual start could.
 TREND_DEGREE = 4
 # The quick searches use plain least squares, which needs a few rows for each term.

@@ -36,8 +36,7 @@ def regressions(problem: Problem, rng: np.random.Generator) -> list[Candidate]:
         name, curves = "a Gaussian process", None
         if additive and 0 < len(curved) <= c.MOST_CURVES:
             name += " with a curve for each input"
-            lengths = 1 / np.maximum(fastest_waves(problem, curved), 1 / length)
-            curves = AdditiveBasis(inputs, curved, lengths)
+            curves = AdditiveBasis(inputs, curved, length, fastest_waves(problem, curved))
         design = FourierDesign(inputs, JointBasis(width, length, rng), curves)
         field.append(Regression(name, problem, design, c.START_NOISE))
     return field
