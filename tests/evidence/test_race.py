@@ -5,12 +5,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from evidence_helpers import Model
+from evidence_helpers import Model, forward
 from sklearn.datasets import load_diabetes, make_moons
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
+from conjugrad import _core
 from conjugrad.evidence import Race, View
 
 
@@ -168,3 +169,13 @@ def test_two_classes_with_a_curved_boundary():
     X, y = make_moons(1200, noise=0.2, random_state=0)
     logits = Model(X[:200], y[:200], binary=True).predict(X[200:])
     assert np.mean(np.logaddexp(0, logits) - y[200:] * logits) < 0.15
+
+
+def test_members_run_on_the_cores_own_layers(wave):
+    model = Model(*wave, iterations=40)
+    for sizes, activations, weights in (member.network for member in model.members):
+        layers = _core.Layers(sizes, [*activations, "identity"])
+        ensemble = _core.Ensemble(layers, weights[None], None, np.zeros(1), np.ones(1))
+        outputs = _core.Predictor([ensemble]).compute("outputs", model.view.inputs, 1)[:, 0]
+        expected = forward(sizes, activations, weights, model.view.inputs)
+        np.testing.assert_allclose(outputs, expected, atol=1e-8)
