@@ -15,16 +15,18 @@ FUNCTIONS = {
     "relu": (lambda z: np.maximum(z, 0), lambda z: 1.0 * (z > 0)),
     "silu": (lambda z: z * expit(z), lambda z: expit(z) * (1 + z * expit(-z))),
     "softplus": (lambda z: np.logaddexp(0, z), expit),
+    "sin": (np.sin, np.cos),
     "exp": (np.exp, np.exp),
     "softmax": (lambda z: softmax(z, axis=1), None),
 }
-ACTIVATIONS = ["tanh", "logistic", "relu", "silu", "softplus", "identity"]
+ACTIVATIONS = ["tanh", "logistic", "relu", "silu", "softplus", "sin", "identity"]
 OUTPUTS = ["identity", "logistic", "tanh", "softmax", "exp"]
 PAIRS = [
     *((loss, output) for loss in ("squared_error", "huber") for output in OUTPUTS),
     ("log_loss", "logistic"),
     ("log_loss", "softmax"),
     ("poisson", "exp"),
+    ("gamma", "exp"),
 ]
 
 
@@ -83,6 +85,9 @@ def objective(net, weights, X, y, loss="squared_error", alpha=0.0, sample_weight
         last = through_output(net, z, error.clip(-1, 1))
     elif loss == "poisson":
         losses, last = xlogy(y, y) - y * z + error, error
+    elif loss == "gamma":
+        ratio = y * np.exp(-z)
+        losses, last = ratio - np.log(ratio) - 1, 1 - ratio
     elif net.output == "softmax":
         losses, last = -y * log_softmax(z, axis=1), error
     else:
@@ -99,6 +104,8 @@ def objective(net, weights, X, y, loss="squared_error", alpha=0.0, sample_weight
 def targets(rng, n_rows, n_outputs, loss, output):
     if loss == "poisson":
         return rng.poisson(2, (n_rows, n_outputs)).astype(float)
+    if loss == "gamma":
+        return rng.gamma(3, size=(n_rows, n_outputs))
     if loss != "log_loss":
         return 2 * rng.normal(size=(n_rows, n_outputs))
     if output == "softmax":

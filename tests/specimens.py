@@ -79,7 +79,20 @@ def _certain():
     return case
 
 
+def _on_defaults(kind, X, y):
+    """Unlike networks, each with its own scaling."""
+    return Specimen(kind(random_state=0).fit(X, y), X, X)
+
+
+DECADES = np.c_[10 ** (3 * X[:, 0]), X[:, 1]]
+NOISE = 0.1 * _rng.normal(size=90)
+
 _BUILDERS = {
+    "mixture": lambda: _on_defaults(cg.MLPRegressor, DECADES, y + NOISE),
+    "logarithms": lambda: _on_defaults(cg.MLPRegressor, DECADES, np.exp(np.c_[3 * y - 5, NOISE])),
+    "field": lambda: _on_defaults(cg.MLPRegressor, X, np.sin(y[:, None] + np.arange(30) / 9)),
+    "binary mixture": lambda: _on_defaults(cg.MLPClassifier, DECADES, y + NOISE > 0.4),
+    "quantile": lambda: _on_numbers(cg.MLPRegressor, X, y, loss="quantile", quantile=0.8),
     "times": _on_times,
     "certain": _certain,
     "network": lambda: Specimen(cg.Network([2, 7, 3, 9, 2], init="uniform", seed=0), X, X),

@@ -1,9 +1,13 @@
 """The public API on drawn options and awkward data: a sound answer or a ValueError, never worse."""
 
+import pickle
+
 import numpy as np
 import reference
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from sklearn.linear_model import RidgeCV
 
 import conjugrad as cg
 from conjugrad.optimize.methods import METHODS
@@ -51,17 +55,17 @@ def test_train(table, hidden, activation, pair, method, budget, goal):
 
 @given(
     tables(),
-    st.sampled_from(["squared_error", "huber", "poisson", "classes"]),
+    st.sampled_from(["squared_error", "huber", "poisson", "absolute_error", "classes"]),
     sizes,
     st.fixed_dictionaries(
         {
-            "hidden_layer_sizes": st.sampled_from([(), (1,), (9, 5)]),
-            "activation": st.sampled_from(reference.ACTIVATIONS),
+            "hidden_layer_sizes": st.sampled_from(["auto", "auto", (), (1,), (9, 5)]),
+            "activation": st.sampled_from(["auto"] * 6 + reference.ACTIVATIONS),
             "alpha": st.sampled_from(["auto", "auto", 0, 1e3]),
             "method": st.sampled_from(["auto", "auto", "shanno", "self-scaled-bfgs"]),
-            "n_networks": st.integers(1, 2),
-            "early_stopping": st.booleans(),
-            "max_iter": st.integers(0, 45),
+            "n_networks": st.sampled_from(["auto", "auto", 1, 2]),
+            "early_stopping": st.sampled_from([False, False, True]),
+            "max_iter": st.sampled_from([0, 1, 7, 45, 150, None]),
         }
     ),
 )
@@ -69,6 +73,8 @@ def test_estimators(table, task, size, options):
     rng, X, weights = table
     X[rng.random(X.shape) < 0.01] = np.nan
     y = rng.poisson(1, len(X))
+    if len(X) > 1000 and options["max_iter"] in (150, None):
+        options["max_iter"] = 60
     if task == "classes":
         model = cg.MLPClassifier(random_state=0, **options)
     else:
@@ -81,3 +87,28 @@ def test_estimators(table, task, size, options):
     X = X[:11] if weights is None else X[weights.argmax()][None]
     answers = model.predict_proba(X) if task == "classes" else model.predict(X, return_std=True)
     assert np.isfinite(answers).all()
+    assert model.n_iter_ <= (np.inf if options["max_iter"] is None else options["max_iter"])
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(
+    st.integers(0, 999),
+    st.sampled_from([40, 150, 700, 1500]),
+    st.sampled_from([1, 3, 12]),
+    st.sampled_from([0, 0.1, 1, 5]),
+    st.sampled_from([1, 1, 3]),
+    st.sampled_from([None, None, 3, 60, 130]),
+)
+def test_selection_is_never_much_worse_than_ridge(seed, n_rows, n_columns, noise, copies, budget):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows + 2000, n_columns))
+    y = X @ rng.normal(size=n_columns) + rng.uniform() * np.sin(2 * X[:, 0])
+    y += noise * rng.normal(size=len(X))
+    rows, new = np.arange(n_rows).repeat(copies), (X[n_rows:], y[n_rows:])
+    model = cg.MLPRegressor(max_iter=budget, random_state=0).fit(X[rows], y[rows])
+    slack = 0.02 + 5 / n_rows
+    assert (
+        model.score(*new)
+        > RidgeCV(np.geomspace(1e-3, 1e4)).fit(X[:n_rows], y[:n_rows]).score(*new) - slack
+    )

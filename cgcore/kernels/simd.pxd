@@ -4,7 +4,7 @@ cdef extern from "tiles.h" nogil:
     const int TILE_ALIGN
 
     ctypedef enum Activation:
-        IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX
+        IDENTITY, TANH, LOGISTIC, RELU, SILU, SOFTPLUS, EXP, SOFTMAX, SIN, ASINH
 
     ctypedef struct Product:
         Py_ssize_t rows, depth, cols

@@ -7,7 +7,7 @@ kernels = supported_kernels(0)
 
 ACTIVATION_CODES = {
     "identity": IDENTITY, "tanh": TANH, "logistic": LOGISTIC, "relu": RELU,
-    "silu": SILU, "softplus": SOFTPLUS, "exp": EXP, "softmax": SOFTMAX,
+    "silu": SILU, "softplus": SOFTPLUS, "exp": EXP, "softmax": SOFTMAX, "sin": SIN,
 }
 
 

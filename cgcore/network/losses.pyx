@@ -1,9 +1,9 @@
 """Losses over a tile, from its raw scores."""
 
-from libc.math cimport copysign, fabs, sqrt
+from libc.math cimport copysign, fabs, isnan, sqrt
 
-from ..kernels.simd cimport IDENTITY, SOFTPLUS, kernels
-from ..kernels.vectors cimport combine, copy
+from ..kernels.simd cimport EXP, IDENTITY, SOFTPLUS, kernels
+from ..kernels.vectors cimport combine, copy, scale
 
 
 cdef class Loss:
@@ -34,32 +34,63 @@ cdef class SquaredError(Loss):
 
 
 cdef class Huber(Loss):
-    """Huber (1964)."""
-    cdef double delta
+    """Huber's loss (1964) with a width and a precision for each output. A NaN target has no loss.
 
-    def __init__(self, Layers layers, double delta):
-        self.layers, self.delta = layers, delta
+    An infinite width gives weighted squares. A `tilt` between -1 and 1 adds a slope, which makes
+    it the pinball loss of the quantile (1 - tilt) / 2, with its corner rounded.
+    """
+    cdef const double[::1] widths, precisions
+    cdef double tilt
+
+    def __init__(self, Layers layers, widths, precisions, double tilt):
+        self.layers, self.widths, self.precisions, self.tilt = layers, widths, precisions, tilt
 
     cdef void differentiate(self, Tile* t, const double* targets) noexcept nogil:
-        cdef Py_ssize_t j, r, cols = t.cols
-        cdef double residual, clipped, delta = self.delta
-        cdef const double* outputs = t.scores
+        cdef Py_ssize_t i, j, r, cols = t.cols
+        cdef double residual, clipped, width, lean, precision
         self.layers.activate_output(t)
         for j in range(self.layers.n_outputs):
+            width, lean = self.widths[j], self.tilt * self.widths[j] if self.tilt else 0
             for r in range(cols):
-                residual = outputs[j * cols + r] - targets[j * cols + r]
-                clipped = min(max(residual, -delta), delta)
-                t.losses[r] += clipped * (residual - 0.5 * clipped)
-                t.errors[j * cols + r] = clipped
+                i = j * cols + r
+                residual, precision = t.scores[i] - targets[i], self.precisions[j]
+                if isnan(targets[i]):
+                    residual = precision = 0
+                clipped = min(max(residual, -width), width)
+                t.losses[r] += precision * (
+                    clipped * (residual - 0.5 * clipped) + lean * (residual + 0.5 * lean))
+                t.errors[i] = precision * (clipped + lean)
         self.layers.through_output(t)
 
     cdef void spread(self, Tile* t, const double* targets) noexcept nogil:
-        # The true curvature is zero past delta; this is that of the parabola that bounds the loss.
-        cdef Py_ssize_t i
-        cdef const double* outputs = t.scores
-        for i in range(self.layers.n_outputs * t.cols):
-            t.errors[i] *= sqrt(self.delta / max(self.delta, fabs(outputs[i] - targets[i])))
+        # The true curvature is zero past the width; this is that of the parabola that bounds it.
+        cdef Py_ssize_t i, j
+        cdef double size, share
+        for j in range(self.layers.n_outputs):
+            for i in range(j * t.cols, (j + 1) * t.cols):
+                size = fabs(t.scores[i] - targets[i])
+                share = self.widths[j] / size if size > self.widths[j] else 1
+                t.errors[i] *= 0 if isnan(targets[i]) else sqrt(self.precisions[j] * share)
         self.layers.through_output(t)
+
+
+cdef class Gamma(Loss):
+    """Half the deviance of a mean exp(score), less the part that depends on the targets alone.
+
+    Its expected curvature in the score is one, so `spread` has nothing to do.
+    """
+
+    cdef void differentiate(self, Tile* t, const double* targets) noexcept nogil:
+        cdef Py_ssize_t i, j, r, cols = t.cols
+        cdef double ratio
+        scale(self.layers.n_outputs * cols, -1, t.scores, t.errors)
+        kernels.activate(EXP, self.layers.n_outputs * cols, t.errors, NULL)
+        for j in range(self.layers.n_outputs):
+            for r in range(cols):
+                i = j * cols + r
+                ratio = targets[i] * t.errors[i]
+                t.losses[r] += 0 if isnan(targets[i]) else ratio + t.scores[i]
+                t.errors[i] = 0 if isnan(targets[i]) else 1 - ratio
 
 
 cdef class CanonicalLoss(Loss):
@@ -85,8 +116,8 @@ cdef class Poisson(CanonicalLoss):
         for j in range(self.layers.n_outputs):
             for r in range(cols):
                 i = j * cols + r
-                t.losses[r] += means[i] - targets[i] * t.errors[i]
-                t.errors[i] = means[i] - targets[i]
+                t.losses[r] += 0 if isnan(targets[i]) else means[i] - targets[i] * t.errors[i]
+                t.errors[i] = 0 if isnan(targets[i]) else means[i] - targets[i]
 
 
 cdef class LogisticLoss(CanonicalLoss):

@@ -1,23 +1,29 @@
 """Rows of data into tiles, scaled on the way."""
 
-from libc.math cimport copysign, fabs, isfinite, log1p
+from libc.math cimport asinh, copysign, fabs, hypot, isfinite, log1p
 
 from ..kernels.buffer cimport array_copy
-from ..kernels.simd cimport kernels
+from ..kernels.simd cimport ASINH, kernels
 from ..kernels.threads cimport MIN_BLOCK_WORK
 from ..kernels.vectors cimport all_finite, ceil_div, copy, fill, padded
 
 
 cdef class ColumnMap:
-    """z = (x - offset) / scale, which past |z| = knee grows only as a logarithm."""
+    """Scales each column in three steps, which `Scaling` in the Python package defines."""
 
-    def __cinit__(self, offset, scale, knee):
+    def __cinit__(self, centre, width, offset, scale, knee):
+        self.centre, self.width = centre, width
         self.offset, self.scale, self.knee = offset, scale, knee
 
     cdef void apply(self, Py_ssize_t column, Py_ssize_t count, double* x) noexcept nogil:
         cdef double offset = self.offset[column], factor = 1 / self.scale[column]
+        cdef double centre = self.centre[column], width = self.width[column]
         cdef double knee = self.knee[column]
         cdef Py_ssize_t r
+        if isfinite(width):
+            for r in range(count):
+                x[r] = (x[r] - centre) * (1 / width)
+            kernels.activate(ASINH, count, x, NULL)
         for r in range(count):
             x[r] = (x[r] - offset) * factor
         if isfinite(knee):
@@ -26,17 +32,22 @@ cdef class ColumnMap:
                     x[r] = copysign(knee + log1p(min(fabs(x[r]) - knee, 1e308)), x[r])
 
     def scale_columns(self, double[:, ::1] columns):
+        """In place. Each column is a row, whose length is a multiple of TILE_ALIGN."""
         for column in range(columns.shape[0]):
             self.apply(column, columns.shape[1], &columns[column, 0])
 
     cdef void slopes(self, const Matrix* X, Py_ssize_t column, Py_ssize_t first, Py_ssize_t count,
                      double* out) noexcept nogil:
         """dz/dx for `count` rows of one column."""
-        cdef double z, scale = self.scale[column]
+        cdef double u, slope = 1, scale = self.scale[column], width = self.width[column]
         cdef Py_ssize_t r
         for r in range(count):
-            z = fabs(entry(X, first + r, column) - self.offset[column]) / scale
-            out[r] = 1 / (scale * (1 + max(z - self.knee[column], 0)))
+            u = entry(X, first + r, column)
+            if isfinite(width):
+                u -= self.centre[column]
+                slope, u = 1 / hypot(u, width), asinh(u / width)
+            u = fabs(u - self.offset[column]) / scale
+            out[r] = slope / (scale * (1 + max(u - self.knee[column], 0)))
 
 
 cdef Matrix describe(const double[:, :] X) noexcept:

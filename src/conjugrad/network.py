@@ -14,7 +14,7 @@ from ._util.runtime import thread_option
 from .data import arrays
 from .io.exportable import Exportable
 from .model.architecture import ACTIVATIONS, INITS, Architecture
-from .model.ensemble import Ensemble, Quantity
+from .model.ensemble import Ensemble, Mixture, Quantity
 from .model.fitted import Fitted, Targets
 
 
@@ -25,7 +25,7 @@ class Network(Exportable):
     ----------
     layer_sizes : sequence of int
         The inputs, each hidden layer's width, and the outputs.
-    activation : {"tanh", "logistic", "relu", "silu", "softplus", "identity"}
+    activation : {"tanh", "logistic", "relu", "silu", "softplus", "sin", "identity"}
     output : {"identity", "logistic", "tanh", "softmax", "exp"}
     init : {"glorot", "uniform"}
         "uniform" is the paper's: between -0.5 and 0.5.
@@ -74,11 +74,11 @@ class Network(Exportable):
 
     def _use(self, architecture: Architecture, weights: Floats) -> None:
         targets = Targets(architecture.layer_sizes[-1])
-        self._adopt(Fitted(Ensemble.unscaled(architecture, weights), targets))
+        self._adopt(Fitted(Mixture.of(Ensemble.unscaled(architecture, weights)), targets))
 
     @property
     def _architecture(self) -> Architecture:
-        return self._fitted.model.architecture
+        return self._fitted.model.leader.architecture
 
     @property
     def layer_sizes(self) -> tuple[int, ...]:
@@ -98,7 +98,7 @@ class Network(Exportable):
     @property
     def weights(self) -> Floats:
         """Flat: by layer, then neuron, then input, with each neuron's bias last."""
-        return self._fitted.model.members[0]
+        return self._fitted.model.leader.members[0]
 
     @weights.setter
     def weights(self, values: ArrayLike) -> None:

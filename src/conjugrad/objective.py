@@ -15,6 +15,8 @@ from .model.losses import make_loss
 from .network import Network
 from .training.problem import Problem
 
+LOSSES = ("squared_error", "huber", "log_loss", "poisson", "gamma")
+
 
 class Objective:
     """The mean loss over the rows plus weight decay, as a function of the weights.
@@ -28,7 +30,7 @@ class Objective:
     X : array of shape (rows, inputs)
     y : array of shape (rows, outputs)
         A vector serves for one output, and a vector of class numbers for softmax.
-    loss : {"squared_error", "log_loss", "huber", "poisson"}
+    loss : {"squared_error", "log_loss", "huber", "poisson", "gamma"}
     alpha : float
         Adds ``alpha / (2 * total sample weight) * sum(w**2)``, biases exempt.
     sample_weight : array of shape (rows,), optional
@@ -66,7 +68,10 @@ class Objective:
             raise ValueError(f"net must be a conjugrad.Network; got {type(net).__name__}.")
         architecture = net._architecture
         n_inputs, *_, n_outputs = architecture.layer_sizes
-        encoding = Encoding(architecture, make_loss(loss, net.output, n_outputs, huber_delta))
+        encoding = Encoding(
+            architecture,
+            make_loss(checks.choice("loss", loss, LOSSES), net.output, n_outputs, huber_delta),
+        )
         alpha, self._n_threads = checks.number("alpha", alpha, 0), thread_option(n_threads)
         X = checks.matrix("X", arrays.numeric("X", X), n_inputs, "inputs")
         data = dataset(X, encoding.loss.check_shape(arrays.numeric("y", y)), sample_weight)

@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 import conjugrad as cg
 from conjugrad import _core
 from conjugrad._core import Stop
+from conjugrad.model.scaling import Scaling
 
 FUNCTIONS = {
     "identity": lambda z: z,
@@ -120,7 +121,7 @@ def test_softmax_stands_only_last():
 @pytest.mark.parametrize(("n_in", "n_out"), [(2, 3), (4, 2)])
 def test_a_predictor_sums_unlike_ensembles(n_rows, n_in, n_out):
     rng = np.random.default_rng(0)
-    scaling = _core.ColumnMap(np.ones(n_in), np.full(n_in, 2.0), np.full(n_in, np.inf))
+    scaling = Scaling.affine(np.ones(n_in), np.full(n_in, 2.0)).compiled
     ensembles, parts = [], []
     for hidden, activations, count, column_map in [
         ((), ("identity",), 1, scaling),

@@ -112,6 +112,18 @@ def test_a_prediction_ignores_the_other_rows_and_the_guessed_dtype(names, read):
     assert_array_equal([model.predict(batch([name]))[0] for name in names], expected)
 
 
+@pytest.mark.parametrize("n_rows", [1, 100])
+def test_a_batch_whose_column_is_empty(n_rows):
+    model, gaps = by_category(["a", None, "b"]), [None] * n_rows
+    for X in (
+        pd.DataFrame({"kind": np.full(n_rows, np.nan)}),
+        pl.DataFrame({"kind": gaps}),
+        pl.DataFrame({"kind": gaps}, {"kind": pl.String}),
+        pa.table({"kind": pa.array(gaps, pa.string())}),
+    ):
+        assert model.predict(X).round().tolist() == [10] * n_rows
+
+
 def test_a_column_that_a_reader_converted_in_part():
     model = fit(pd.DataFrame({"kind": ["01", 1, "2A", "02", 2] * 9}), [0, 0, 10, 20, 20] * 9)
     assert places(model, ["01", "2A", "02"]) == [0, 1, 2]
@@ -180,8 +192,8 @@ def shop():
     rng = np.random.default_rng(0)
     when = pd.Timestamp("2019-01-01", tz="UTC") + pd.to_timedelta(rng.integers(9e7, size=2000), "s")
     when, wait = when.tz_convert("America/New_York"), rng.integers(6e11, size=2000).astype("m8[ns]")
-    y = 3.0 * (when.weekday >= 5) + np.cos((when.hour + when.minute / 60) * np.pi / 12)
-    y += np.sin(when.dayofyear / 58.1) + wait.astype(float) / 3e11
+    y = 3.0 * (when.day_of_week >= 5) + np.cos((when.hour + when.minute / 60) * np.pi / 12)
+    y += np.sin(when.day_of_year / 58.1) + wait.astype(float) / 3e11
     X = pd.DataFrame({"when": when, "wait": wait})
     return X, np.array(y), fit(X[:1500], y[:1500])
 

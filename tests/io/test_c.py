@@ -89,11 +89,11 @@ def test_literals_round_trip(build):
     assert_array_equal(found, values)
 
 
-def test_needs_only_math_and_two_buffers():
+def test_needs_only_math_and_three_buffers():
     source = specimen("ensemble").model.to_c()
     assert re.findall(r"^\s*#.*", source, re.M) == ["#include <math.h>"]
     assert set(re.findall(r"^static (\w+)", source, re.M)) == {"const", "void"}
-    assert "double a[30], b[500];" in cg.Network([3, 500, 30, 400, 1]).to_c()
+    assert "double inputs[3], a[30], b[500];" in cg.Network([3, 500, 30, 400, 1]).to_c()
 
 
 def test_header_states_the_coding():

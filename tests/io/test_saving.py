@@ -66,6 +66,7 @@ def test_everything_comes_back(name, reload):
             assert_same(getattr(loaded, method)(case.X), getattr(case.model, method)(case.X))
     if isinstance(loaded, cg.MLPRegressor):
         assert_same(*(m.predict(case.X, return_std=True) for m in (loaded, case.model)))
+        assert_same(*(m.predict_interval(case.X) for m in (loaded, case.model)))
     assert loaded.to_c() == case.model.to_c()
 
 

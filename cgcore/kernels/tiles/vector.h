@@ -1,4 +1,5 @@
 /* A vector of LANES doubles and the few operations that C's operators do not give. */
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 #if LANES > 2
@@ -63,6 +64,16 @@ INLINE vec at_most(vec x, double high) { return _mm256_min_pd(splat(high), x); }
 #else
 INLINE vec at_least(vec x, double low) { return if_less(x, splat(low), splat(low), x); }
 INLINE vec at_most(vec x, double high) { return if_less(splat(high), x, splat(high), x); }
+#endif
+
+#if LANES == 8
+INLINE vec square_root(vec x) { return _mm512_sqrt_pd(x); }
+#elif LANES == 4
+INLINE vec square_root(vec x) { return _mm256_sqrt_pd(x); }
+#elif LANES == 2
+INLINE vec square_root(vec x) { return (vec){sqrt(x[0]), sqrt(x[1])}; }
+#else
+INLINE vec square_root(vec x) { return sqrt(x); }
 #endif
 
 #define SIGN (UINT64_C(1) << 63)

@@ -4,6 +4,9 @@ Nothing here checks its arguments: the rest of the package does that first.
 """
 
 # ruff: noqa: F401
+from .evidence.cholesky import Cholesky
+from .evidence.marquardt import Marquardt
+from .evidence.tangent import activate
 from .kernels.buffer import Buffer
 from .kernels.simd import instruction_set, instruction_sets, use_instruction_set
 from .kernels.threads import (
@@ -19,7 +22,7 @@ from .kernels.threads import (
 from .network.curvature import FactorLayout
 from .network.inference import Ensemble, Predictor
 from .network.layers import Layers
-from .network.losses import Huber, LogisticLoss, Loss, Poisson, SoftmaxLoss, SquaredError
+from .network.losses import Gamma, Huber, LogisticLoss, Loss, Poisson, SoftmaxLoss, SquaredError
 from .network.objective import LocalSums, NetworkObjective, RemoteSums, RowSums
 from .network.preconditioner import Kronecker
 from .network.rows import ColumnMap, PackedRows

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
@@ -28,21 +28,46 @@ class ClusterDataset(Dataset):
     is_local = False
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any) -> "ClusterDataset":
-        return cls(X, aligned(y, X), None if weights is None else aligned(weights, X))
+    def of(cls, X: Any, y: Any, weights: Any, groups: Any) -> "ClusterDataset":
+        weights, groups = (None if part is None else aligned(part, X) for part in (weights, groups))
+        return cls(X, aligned(y, X), weights, groups)
 
     def pack(self, encoding: Encoding) -> "ClusterRows":
         return ClusterRows(encoding, self.X, self.y, self.weights)
 
-    def _call_on_sample(self, function: Callable[..., Any], count: int) -> Any:
-        """On a worker, so that no rows come here."""
-        rows = np.sort(spread_order(self.n_rows, 0, min(count, self.n_rows)))
-        return dask.delayed(function)(*self._take(rows)).compute()
+    def sample(self, count: int) -> Any:
+        """Delayed. More rows are drawn, to make up for those without weight."""
+        drawn = min(count * self.n_rows // max(self.count_rows(), 1), self.n_rows)
+        rows = np.sort(spread_order(self.n_rows, 0, drawn))
+        return dask.delayed(_sample, pure=False)(count, self.is_labelled, *self._take(rows))
 
-    def _shuffle(self, most_rows: float, rng: np.random.Generator) -> Any:
+    def compute(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """On a worker, so that no rows come here."""
+        client = _client()
+        sent = (
+            a if dask.is_dask_collection(a) else dask.delayed(a, traverse=False) for a in arguments
+        )
+        future = client.compute(dask.delayed(function, pure=False)(*sent))
+        _give_up_slot()
+        return future.result()
+
+    def _places(self, rng: np.random.Generator) -> Any:
         generator = da.random.default_rng(rng.integers(1 << 32))
-        draws = generator.random(self.n_rows, chunks=self.X.chunks[:1])
-        return 1 - draws * max(self.n_rows / most_rows, 1)
+        return generator.random(self.n_rows, chunks=self.X.chunks[:1])
+
+
+def _client() -> Any:
+    try:
+        return distributed.get_client()
+    except ValueError:
+        raise ValueError(
+            "Dask arrays need an active distributed.Client. Start one with "
+            "`distributed.Client()`, or pass NumPy arrays."
+        ) from None
+
+
+def _sample(count: int, is_labelled: bool, *arrays: Any) -> LocalDataset:
+    return replace(LocalDataset.of(*arrays), is_labelled=is_labelled).sample(count)
 
 
 def _pack(encoding: Encoding, X: Any, y: Any, weights: Any) -> LocalRows | None:
@@ -97,14 +122,7 @@ class ClusterRows:
     """Packed chunks as futures, so that Dask rebuilds any that a worker takes down with it."""
 
     def __init__(self, encoding: Encoding, X: Any, y: Any, weights: Any) -> None:
-        try:
-            self.client = distributed.get_client()
-        except ValueError:
-            raise ValueError(
-                "Dask arrays need an active distributed.Client. Start one with "
-                "`distributed.Client()`, or pass NumPy arrays."
-            ) from None
-        self.encoding = encoding
+        self.client, self.encoding = _client(), encoding
         futures = self._spread(X, y, weights)
         surveys = self._gather(self.client.map(_survey, futures, pure=False))
         self.chunks = [f for f, survey in zip(futures, surveys, strict=True) if survey[0]]

@@ -86,13 +86,13 @@ class Frame:
     def factor(self, index: int) -> Factor:
         column = self._column(index)
         try:
-            return _factor(column)
+            return factor(column)
         except TypeError:
             odd = next(cell for cell in column if type(cell).__hash__ is None)
             raise CellTypeError(self.names[index] if self.names else f"x{index}", odd) from None
 
 
-def _factor(column: Any) -> Factor:
+def factor(column: Any) -> Factor:
     """narwhals has no call for this, and its general ones take five times as long on pandas."""
     if isinstance(column, nw.Series):
         if column.implementation.is_pandas():
@@ -100,7 +100,7 @@ def _factor(column: Any) -> Factor:
             if places.min() >= 0:
                 return Factor(distinct.tolist(), places)
             return Factor([None, *distinct.tolist()], places + 1)
-        if column.dtype == nw.String:
+        if column.dtype == nw.String and column.null_count() < len(column):
             found = column.drop_nulls().unique().to_list()
             numbered = column.replace_strict(found, range(1, len(found) + 1), return_dtype=nw.Int64)
             if column.null_count():

@@ -9,8 +9,8 @@ from . import arrays
 from .dataset import Dataset, LocalDataset
 
 
-def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
-    """X and y are numeric already."""
+def dataset(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
+    """X, y and any groups are numeric already."""
     n_rows = X.shape[0]
     if y.shape[0] != n_rows:
         raise ValueError(
@@ -25,7 +25,7 @@ def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
     if arrays.is_dask(X):
         from .cluster import ClusterDataset
 
-        return ClusterDataset.of(X, y, weights)
+        return ClusterDataset.of(X, y, weights, groups)
     if arrays.is_dask(y) or arrays.is_dask(weights):
         raise ValueError("y and sample_weight can be Dask arrays only when X is one.")
-    return LocalDataset.of(X, y, weights)
+    return LocalDataset.of(X, y, weights, groups)

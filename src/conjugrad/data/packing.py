@@ -100,9 +100,8 @@ class LocalRows:
         targets = loss.targets(self.encoding.encode_targets(_take(y, order)))
         weights = None if weights is None else checks.floats(weights[order])
         inputs = self.encoding.encode_inputs(_take(X, order))
-        if not self.rows.store(
-            first, inputs, targets, weights, scaling.compiled if scaling else None
-        ):
+        column_map = scaling.compiled if scaling else None
+        if not self.rows.store(first, inputs, targets, weights, column_map) and not loss.has_gaps:
             checks.require_finite("X", X)
             checks.require_finite("y", y)
         self.constant += loss.constant(targets, weights)

@@ -1,4 +1,4 @@
-"""Reads y, refusing missing values by their place."""
+"""Reads y and the groups, refusing missing values by their place."""
 
 from typing import Any
 
@@ -10,31 +10,31 @@ from sklearn.utils.validation import check_array
 
 from ..model.cells import as_number, is_missing, is_null
 from . import arrays
+from .frames import factor
 
 
 def read_targets(y: Any, as_numbers: bool) -> Any:
-    """A 1-D or 2-D array, in its own dtype."""
+    """A 1-D or 2-D array. Among numbers in several columns, NaN is an unknown cell."""
     if arrays.is_dask(y):
-        y = arrays.whole_rows(y)
-        first = 0
-        for n_rows, gaps in arrays.summaries(lambda part: (len(part), _gaps(part)[:1]), y):
+        y, first = arrays.whole_rows(y), 0
+        for n_rows, gaps in arrays.summaries(
+            lambda part: (len(part), _gaps(part, as_numbers)[:1]), y
+        ):
             _refuse_missing(gaps + first, "y")
             first += n_rows
         return y
-    named = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
+    name, named = "y", nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(named, nw.DataFrame | nw.Series):
-        for series in named.iter_columns() if isinstance(named, nw.DataFrame) else [named]:
-            _refuse_missing(_gaps(series.to_numpy()), f"y, column {series.name!r},")
-        y = named.to_numpy()
-    elif np.ma.isMaskedArray(y):
-        _refuse_missing(np.nonzero(np.ma.getmaskarray(y))[0], "y")
-    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        names = named.columns if isinstance(named, nw.DataFrame) else [named.name]
+        name, y = f"y ({', '.join(map(repr, names))!s:.200})", named.to_numpy()
+    elif np.ma.is_masked(y):
+        y = np.array(y.tolist(), object)
+    y = y.toarray() if sparse.issparse(y) else np.atleast_1d(np.asarray(y))
     y = y.astype(object) if y.dtype.kind == "T" else y
-    _refuse_missing(_gaps(np.atleast_1d(y)), "y")
     if as_numbers and y.dtype.kind in "OUS":
         y = _text_as_numbers(y.astype("T" if y.dtype.kind == "S" else object))
-        _refuse_missing(_gaps(y), "y")
-    return check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    _refuse_missing(_gaps(y, as_numbers), name)
+    return check_array(y, ensure_2d=False, dtype=None, ensure_all_finite=False, input_name="y")
 
 
 def _text_as_numbers(y: NDArray[Any]) -> NDArray[Any]:
@@ -50,8 +50,10 @@ def _text_as_numbers(y: NDArray[Any]) -> NDArray[Any]:
     return numbers
 
 
-def _gaps(y: NDArray[Any]) -> NDArray[np.intp]:
+def _gaps(y: NDArray[Any], as_numbers: bool) -> NDArray[np.intp]:
     """The rows that have a missing or infinite target."""
+    if as_numbers and y.ndim == 2 and y.dtype.kind == "f":
+        return np.flatnonzero(np.isnan(y).all(axis=1) | np.isinf(y).any(axis=1))
     if y.dtype.kind == "O":
         is_gap = np.frompyfunc(lambda cell: not isinstance(cell, str) and is_null(cell), 1, 1)(y)
         return np.nonzero(is_gap.astype(bool))[0]
@@ -64,3 +66,16 @@ def _refuse_missing(rows: NDArray[np.intp], name: str) -> None:
             f"The target {name} is missing (NaN) or infinite at row {rows[0]}. "
             "Drop the rows that have no target."
         )
+
+
+def read_groups(groups: Any, n_rows: int) -> NDArray[np.intp]:
+    """A number for each row's group."""
+    names = np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise ValueError(f"groups must have shape ({n_rows},); got {names.shape}.")
+    distinct, numbers = factor(names)
+    if gaps := [number for number, name in enumerate(distinct) if is_null(name)]:
+        raise ValueError(f"groups is missing at row {np.isin(numbers, gaps).argmax()}.")
+    if len(distinct) < 2:
+        raise ValueError("groups must name at least 2 groups, so that one can be held out.")
+    return numbers

@@ -10,12 +10,15 @@ from ..data import arrays, coding, schema
 from ..data.dataset import Dataset
 from ..data.frames import open_table
 from ..data.gather import dataset
+from ..data.targets import read_groups
 from ..model.fitted import Targets
 from ..model.losses import Loss
 from ..model.table import Table
-from .options import Options, random_generator, refuse_foreign
+from ..selection.candidates import check_warm_start
+from ..selection.fit import fit
+from ..selection.options import Options, random_generator
+from .foreign import refuse_foreign
 from .prediction import FittedEstimator
-from .selection import Task, select
 
 
 class BaseMLP(FittedEstimator, metaclass=ABCMeta):
@@ -35,7 +38,7 @@ class BaseMLP(FittedEstimator, metaclass=ABCMeta):
         """Checks y and returns it as numbers, with what kind of target it is."""
 
     @abstractmethod
-    def _loss(self, targets: Targets) -> Loss: ...
+    def _loss(self, targets: Targets, data: list[Dataset]) -> Loss: ...
 
     def _weigh(self, data: Dataset, targets: Targets) -> Dataset:
         return data
@@ -46,6 +49,7 @@ class BaseMLP(FittedEstimator, metaclass=ABCMeta):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -57,7 +61,11 @@ class BaseMLP(FittedEstimator, metaclass=ABCMeta):
         X : array, sparse matrix, table or Dask array of shape (rows, features)
             In raw units. It may have text, categorical, date and duration columns, and gaps.
         y : array of shape (rows,) or (rows, outputs)
+            For a regressor with several outputs, NaN is an unknown cell.
         sample_weight : number or array of shape (rows,), optional
+        groups : array of shape (rows,), optional
+            Rows of one group, such as one subject's, are held out together. Equal and nearly equal
+            rows are found without this.
         X_val, y_val, sample_weight_val : optional
             Validation data. Giving it turns on early stopping, with no rows held out of X.
 
@@ -83,14 +91,25 @@ class BaseMLP(FittedEstimator, metaclass=ABCMeta):
             self._check_columns(X, source, self._table)
         if not arrays.is_dask(source):
             arrays.require_room(*source.shape)
-        table = self._table if last else schema.describe(source)
+        # Networks that have seen rows cannot be judged on them, so with time to spare a warm start
+        # chooses afresh.
+        goes_on = last is not None and (options.alpha is not None or options.stopping.has_budget)
+        table = self._table if goes_on else schema.describe(source)
         y, targets = self._read_targets(y, last.targets if last else None)
-        data, held = dataset(coding.code(source, table), y, sample_weight), None
+        groups = None if groups is None else read_groups(groups, source.shape[0])
+        data = dataset(coding.code(source, table), y, sample_weight, groups)
+        data, held = self._weigh(data, targets), None
         if any(part is not None for part in (X_val, y_val, sample_weight_val)):
             held = self._read_validation(X_val, y_val, sample_weight_val, table, targets)
-        size, data = data.effective_size(), self._weigh(data, targets)
-        task = Task(table, targets, self._loss(targets), data, held, size)
-        self._adopt(select(task, options, last, rng))
+            if data.is_local and not held.is_local:
+                raise ValueError("X_val can be a Dask array only when X is one.")
+        loss = self._loss(targets, [data, held] if held else [data])
+        if last:
+            check_warm_start(last.model.leader, loss, options)
+        fitted = fit(table, targets, loss, data, held, options, last if goes_on else None, rng)
+        if last and last.report and fitted.report:
+            fitted.report.loss_curve[:0] = last.report.loss_curve
+        self._adopt(fitted)
         return self
 
     def _read_validation(

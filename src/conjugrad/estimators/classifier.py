@@ -22,7 +22,7 @@ from ..model.fitted import Targets
 from ..model.losses import LogLoss, Loss
 from .base import BaseMLP
 from .docstring import documented
-from .options import explains_foreign
+from .foreign import explains_foreign
 
 
 @documented
@@ -97,7 +97,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         numbers = arrays.rowwise(partial(_class_numbers, targets.classes), y)
         return numbers[:, None] if targets.is_binary else numbers, targets
 
-    def _loss(self, targets: Targets) -> Loss:
+    def _loss(self, targets: Targets, data: list[Dataset]) -> Loss:
         is_independent = targets.is_multilabel or targets.is_binary
         return LogLoss("logistic" if is_independent else "softmax", targets.n_outputs)
 
@@ -204,14 +204,14 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def _log_proba(self, values: Any) -> Floats:
         model, inputs = self._fitted.model, self._table.inputs(values)
         n_threads = thread_option(self.n_threads)
-        scores = np.array(
-            [network.compute("scores", inputs, n_threads) for network in model.each()]
-        )
-        if self._fitted.targets.is_binary:
-            scores = np.concatenate((-scores, scores), axis=2)
-        is_softmax = model.architecture.output == "softmax"
-        logs = log_softmax(scores, axis=2) if is_softmax else log_expit(scores)
-        return logs[0] if len(logs) == 1 else logsumexp(logs, axis=0) - np.log(len(logs))
+        logs, shares = [], []
+        for network, share in model.networks():
+            scores = network.compute("scores", inputs, n_threads)
+            scores = np.hstack([-scores, scores]) if self._fitted.targets.is_binary else scores
+            is_softmax = network.architecture.output == "softmax"
+            logs.append(log_softmax(scores, axis=1) if is_softmax else log_expit(scores))
+            shares.append(share[:1, None])
+        return logs[0] if len(logs) == 1 else logsumexp(logs, axis=0, b=shares)
 
     def jacobian(self, X: Any) -> Floats:
         """Compute the derivatives of `predict_proba` by the columns, in their own units.

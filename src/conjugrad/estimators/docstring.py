@@ -7,17 +7,16 @@ Estimator = TypeVar("Estimator")
 
 _SHARED_OPTIONS = """
     hidden_layer_sizes : sequence of int or "auto"
-        "auto" is two layers (three for 6 or more networks), wider for more rows and outputs.
-    activation : {"auto", "tanh", "logistic", "relu", "silu", "softplus", "identity"}
-        "auto" is "tanh" for layer sizes that you give. Otherwise it is "silu" in the regressor and
-        "relu" in the classifier.
+        "auto" is a mixture of unlike models, weighed by how well they predict.
+    activation : {"auto", "tanh", "logistic", "relu", "silu", "softplus", "sin", "identity"}
+        "auto" is "tanh" for layer sizes that you give.
     alpha : float or "auto"
-        Weight decay on the scaled problem, as in scikit-learn. "auto" chooses it on held-out rows.
+        Weight decay on the scaled problem, as in scikit-learn. "auto" chooses it from the data.
     method : str
         As for `conjugrad.train`.
     n_networks : int or "auto"
-        How many networks to average. "auto" is 1 for layer sizes that you give, and otherwise 1 to
-        4: more for fewer rows.
+        How many networks of each kind to average. "auto" is 1 for layer sizes that you give, and
+        otherwise 1 or 2.
     max_iter, max_time : optional
         Budgets for the whole fit, in iterations and seconds.
     tol : float, optional
@@ -28,9 +27,9 @@ _SHARED_OPTIONS = """
     validation_fraction : float
     n_iter_no_change : int or inf
     warm_start : bool
-        Go on from the last fit's weights, scaling and decay.
+        With `alpha` or a budget, go on from the last fit's networks and decay.
     callback : callable, optional
-        As for `conjugrad.train`. With several networks, x has one row for each.
+        As for `conjugrad.train`. x holds the networks now in training.
     verbose : bool
         Show a progress bar.
     random_state : int, NumPy generator or None
@@ -39,11 +38,12 @@ _SHARED_OPTIONS = """
 
 _SHARED_ATTRIBUTES = """
     coefs_, intercepts_ : list of arrays
-        Each layer's weights and biases, which act on `network_inputs(X)`.
+        Each layer's weights and biases, which act on `network_inputs(X)`. Of a mixture, they are
+        those of the largest part.
     activation_, alpha_, method_
         What was used.
     status_, message_, n_iter_, n_evals_
-        Why the fit stopped, and what it took.
+        What was chosen, why the fit stopped, and what it took.
     loss_, loss_curve_, validation_loss_curve_
         The scaled training loss with its decay, at the end and at each iteration; and the
         validation loss at each iteration, or None.

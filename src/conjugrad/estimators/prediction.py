@@ -62,9 +62,16 @@ class FittedEstimator(Exportable, BaseEstimator):
         estimator._adopt(fitted)
         return estimator
 
+    def _defaults(self) -> dict[str, Any]:
+        """Those of our own class, whatever a subclass takes."""
+        return vars(next(cls for cls in type(self).__mro__ if "_kind" in vars(cls))())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle lacks the options that are newer than it.
+        super().__setstate__(self._defaults() | state)
+
     def _options(self) -> dict[str, Any]:
-        kind = next(cls for cls in type(self).__mro__ if "_kind" in vars(cls))
-        options = {name: getattr(self, name) for name in kind._get_param_names()}  # type: ignore[attr-defined]
+        options = {name: getattr(self, name) for name in self._defaults()}
         seed = options["random_state"]
         return options | {
             "callback": None,
@@ -130,24 +137,24 @@ class FittedEstimator(Exportable, BaseEstimator):
 
         return self._in_chunks(compute, values)
 
-    def _in_chunks(self, function: Callable[[Any], Floats], values: Any) -> Floats:
+    def _in_chunks(self, function: Callable[[Any], Floats], values: Any, width: int = 1) -> Floats:
         """The networks' inputs may be far wider than the values, so they are never held whole."""
         coding.find_missing(values, self._table)
-        return checks.in_chunks(function, values, self._table.n_inputs)
+        return checks.in_chunks(function, values, max(self._table.n_inputs, width))
 
     def _lazily(self, method: Callable[..., Any], X: Any) -> Any:
         """A later fit must not change a result that is not yet computed, hence the copy."""
         return arrays.rowwise(partial(method, copy.copy(self)), self._values(X))
 
     def _parameters(self) -> list[Any]:
-        model = self._state().model
+        model = self._state().model.leader
         members = model.members
         return model.architecture.parameters(members[0] if len(members) == 1 else members)
 
     @property
     def activation_(self) -> str:
         """The hidden layers' function."""
-        return self._state().model.architecture.activations[0]
+        return self._state().model.leader.architecture.activations[0]
 
     @property
     def coefs_(self) -> list[Floats]:
@@ -177,5 +184,5 @@ class FittedEstimator(Exportable, BaseEstimator):
         >>> model.network_inputs([[20]]).tolist()
         [[0.0]]
         """
-        scaling, table = self._state().model.scaling, self._table
+        scaling, table = self._state().model.leader.scaling, self._table
         return self._in_chunks(lambda rows: scaling.apply(table.inputs(rows)), self._values(X))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +17,7 @@ _UNITS = {
     "relu": "z[i] < 0 ? 0 : z[i]",
     "silu": "z[i] < -700 ? 0 : z[i] / (1 + exp(-z[i]))",
     "softplus": "(z[i] < 0 ? 0 : z[i]) + log1p(exp(-fabs(z[i])))",
+    "sin": "sin(z[i])",
     "exp": "exp(z[i])",
 }
 
@@ -39,6 +39,19 @@ static void {name}_layer(const double *w, long n_in, long n_out, const double *i
 }}
 """
 
+_SCALE = """\
+/* s has five numbers for each input: centre, 1 / width (or 0), offset, 1 / scale and knee. */
+static void {name}_scale(const double *s, long n, const double *x, double *z)
+{{
+    for (long i = 0; i < n; i++, s += 5) {{
+        const double u = s[1] > 0 ? asinh(fmax(fmin((x[i] - s[0]) * s[1], 1e300), -1e300)) : x[i];
+        /* The offset is its own step: folded into the biases, it would lose digits. */
+        const double scaled = (u - s[2]) * s[3], excess = fabs(scaled) - s[4];
+        z[i] = excess > 0 ? copysign(s[4] + log1p(fmin(excess, 1e308)), scaled) : scaled;
+    }}
+}}
+"""
+
 
 def to_c(formula: Formula, name: str) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -53,24 +66,34 @@ class _Source:
     """Every name in the file starts with the model's, so that several can be included together."""
 
     def __init__(self, formula: Formula, name: str) -> None:
-        self.formula, self.model, self.name = formula, formula.model, name
-        self.architecture = formula.model.architecture
-        self.sizes = self.architecture.layer_sizes
-        self.functions = self.architecture.activations
-        # Layers take turns in two buffers.
-        self.widths = max(self.sizes[::2]), max(self.sizes[1::2])
+        self.formula, self.terms, self.name = formula, formula.terms, name
+        sizes = [term.architecture.layer_sizes for term in self.terms]
+        # One buffer keeps the inputs, and the layers take turns in two more.
+        self.widths = sizes[0][0], *(max(max(own[k::2]) for own in sizes) for k in (0, 1))
         self.signature = f"void {name}_predict(const double *x, double *y)"
 
     def lines(self) -> Iterator[str]:
         yield from self._header()
         yield f"#include <math.h>\n\n{self.signature};\n"
-        stages = (stage for x in self.model.members for stage in self.architecture.parameters(x))
+        stages = (
+            stage
+            for term in self.terms
+            for weights in term.members
+            for stage in term.architecture.parameters(weights)
+        )
         yield self._array("weights", np.concatenate([np.append(w.T, b) for w, b in stages]))
-        yield self._array("y_offset", self.model.y_offset)
-        yield self._array("y_factor", self.model.y_scale / len(self.model.members))
+        yield self._array("y_offset", sum(term.y_offset for term in self.terms))
+        for index, term in enumerate(self.terms):
+            yield self._array(f"y_factor{index}", term.y_scale / len(term.members))
+            if (one := term.scaling).compiled:
+                steps = one.centre, 1 / one.width, one.offset, 1 / one.scale, one.knee
+                yield self._array(f"x_scaling{index}", np.column_stack(steps))
         yield from self._inputs()
+        if any(term.scaling.compiled for term in self.terms):
+            yield _SCALE.format(name=self.name)
         yield _LAYER.format(name=self.name)
-        for function in sorted(set(self.functions) - {"identity"}):
+        functions = {name for term in self.terms for name in term.architecture.activations}
+        for function in sorted(functions - {"identity"}):
             yield f"static void {self.name}_apply_{function}(long n, double *z)\n{{"
             if function == "softmax":
                 yield _SOFTMAX
@@ -98,55 +121,52 @@ class _Source:
         return f"static const {kind} {self.name}_{label}[{len(items)}] = {{\n{rows}}};\n"
 
     def _inputs(self) -> Iterator[str]:
-        name, table, scaling = self.name, self.formula.table, self.model.scaling
-        n_coded = self.formula.n_inputs
-        if table is None:
-            body = f"    for (long i = 0; i < {n_coded}; i++) z[i] = x[i];"
-        else:
+        name, table, n_values = self.name, self.formula.table, self.formula.n_inputs
+        value = f"isnan(x[i]) ? {name}_x_fill[i] : x[i]" if table else "x[i]"
+        body = f"    for (long i = 0; i < {n_values}; i++) z[i] = {value};\n"
+        if table:
             yield self._array("x_fill", table.fills)
-            yield self._array("x_offset", scaling.offset)
-            yield self._array("x_factor", 1 / scaling.scale)
-            yield self._array("x_knee", scaling.knee)
-            body = (
-                f"    for (long i = 0; i < {n_coded}; i++) "
-                f"z[i] = isnan(x[i]) ? {name}_x_fill[i] : x[i];\n"
-            )
             if n_flags := len(table.flagged.inputs):
                 yield self._array("x_flagged", table.flagged.inputs, "long")
                 body += (
                     f"    for (long i = 0; i < {n_flags}; i++) "
-                    f"z[{n_coded} + i] = isnan(x[{name}_x_flagged[i]]) ? 1 : 0;\n"
+                    f"z[{n_values} + i] = isnan(x[{name}_x_flagged[i]]) ? 1 : 0;\n"
+                )
+            for block in table.category_blocks:
+                each = f"for (long i = {block.start}; i < {block.stop}; i++)"
+                body += (
+                    f"    {{\n        double unlisted = 1;\n        {each} unlisted -= z[i];\n"
+                    f"        {each} z[i] += unlisted * {name}_x_fill[i];\n    }}\n"
                 )
             body += "".join(_cycles(table))
-            body += f"""\
-    for (long i = 0; i < {self.sizes[0]}; i++) {{
-        /* The offset is its own step: folded into the biases, it would lose digits. */
-        const double scaled = (z[i] - {name}_x_offset[i]) * {name}_x_factor[i];
-        const double knee = {name}_x_knee[i], excess = fabs(scaled) - knee;
-        z[i] = excess > 0 ? copysign(knee + log1p(fmin(excess, 1e308)), scaled) : scaled;
-    }}"""
-        yield f"static void {name}_inputs(const double *x, double *z)\n{{\n{body}\n}}\n"
+        yield f"static void {name}_inputs(const double *x, double *z)\n{{\n{body}}}\n"
 
     def _predict(self) -> Iterator[str]:
-        name, each_output = self.name, f"for (long j = 0; j < {self.sizes[-1]}; j++)"
+        name, each_output = self.name, f"for (long j = 0; j < {self.formula.n_outputs}; j++)"
+        n_inputs, even, odd = self.widths
         yield f"""\
 {self.signature}
 {{
-    double a[{self.widths[0]}], b[{self.widths[1]}];
+    double inputs[{n_inputs}], a[{even}], b[{odd}];
     const double *w = {name}_weights;
-    {each_output} y[j] = 0;
-    for (long network = 0; network < {len(self.model.members)}; network++) {{
-        {name}_inputs(x, a);"""
-        here, there = "a", "b"
-        for (n_in, n_out), function in zip(pairwise(self.sizes), self.functions, strict=True):
-            yield f"        {name}_layer(w, {n_in}, {n_out}, {here}, {there});"
-            if function != "identity":
-                yield f"        {name}_apply_{function}({n_out}, {there});"
-            yield f"        w += {(n_in + 1) * n_out};"
-            here, there = there, here
-        yield f"        {each_output} y[j] += {here}[j];\n    }}"
-        yield f"    {each_output} y[j] = y[j] * {name}_y_factor[j] + {name}_y_offset[j];"
-        yield "}"
+    {name}_inputs(x, inputs);
+    {each_output} y[j] = 0;"""
+        for index, term in enumerate(self.terms):
+            yield f"    for (long network = 0; network < {len(term.members)}; network++) {{"
+            if term.scaling.compiled:
+                yield f"        {name}_scale({name}_x_scaling{index}, {n_inputs}, inputs, a);"
+            else:
+                yield f"        for (long i = 0; i < {n_inputs}; i++) a[i] = inputs[i];"
+            here, there = "a", "b"
+            for stage in term.architecture.stages:
+                sizes = f"{stage.n_inputs}, {stage.n_units}"
+                yield f"        {name}_layer(w, {sizes}, {here}, {there});"
+                if stage.activation != "identity":
+                    yield f"        {name}_apply_{stage.activation}({stage.n_units}, {there});"
+                yield f"        w += {stage.size};"
+                here, there = there, here
+            yield f"        {each_output} y[j] += {here}[j] * {name}_y_factor{index}[j];\n    }}"
+        yield f"    {each_output} y[j] += {name}_y_offset[j];\n}}"
 
 
 def _cycles(table: Table) -> Iterator[str]:

@@ -35,7 +35,7 @@ class Exportable:
 
     def _sound_state(self) -> Fitted:
         # Weights can be changed in place, past the checks of their setter.
-        if not np.isfinite(self._state().model.members).all():
+        if not all(np.isfinite(one.members).all() for one in self._state().model.ensembles):
             raise ValueError("The model's weights contain NaN or inf.")
         return self._state()
 

@@ -28,30 +28,28 @@ def quote(text: str) -> str:
 class Formula:
     """From a row's coded values to `predict` or, with classes, to `predict_proba`."""
 
-    model: Ensemble
+    terms: list[Ensemble]  # the result is their sum
     table: Table | None
     classes: NDArray[Any] | None
 
     @classmethod
     def of(cls, fitted: Fitted) -> "Formula":
-        model = _with_both_classes(fitted.model) if fitted.targets.is_binary else fitted.model
-        return cls(model, fitted.table, fitted.targets.classes)
+        terms = fitted.model.terms
+        terms = list(map(_with_both_classes, terms)) if fitted.targets.is_binary else terms
+        return cls(terms, fitted.table, fitted.targets.classes)
 
     @property
     def n_inputs(self) -> int:
-        return self.table.width if self.table else self.model.architecture.layer_sizes[0]
+        return self.table.width if self.table else self.terms[0].architecture.layer_sizes[0]
 
     @property
     def n_outputs(self) -> int:
-        return len(self.model.y_scale)
+        return len(self.terms[0].y_scale)
 
     def describe(self) -> list[str]:
-        architecture, n_networks = self.model.architecture, len(self.model.members)
-        networks = "one network" if n_networks == 1 else f"the mean of {n_networks} networks"
-        sizes = "-".join(map(str, architecture.layer_sizes))
         return [
-            f"Exported by conjugrad: {networks} with layers {sizes},",
-            f"and activations {', '.join(architecture.activations)}.",
+            "Exported by conjugrad, from:",
+            *map(_summary, self.terms),
             "",
             f"A row of x holds {self.n_inputs} value(s), in the units of the training data.",
             *self._inputs(),
@@ -85,6 +83,12 @@ class Formula:
     def _outputs(self) -> Iterator[str]:
         for index, label in enumerate(() if self.classes is None else self.classes):
             yield f"  y[{index}]  the probability of {quote(str(label))}"
+
+
+def _summary(term: Ensemble) -> str:
+    sizes = "-".join(map(str, term.architecture.layer_sizes))
+    functions = ", ".join(term.architecture.activations)
+    return f"  {len(term.members)} network(s) with layers {sizes} ({functions})"
 
 
 def _with_both_classes(model: Ensemble) -> Ensemble:

@@ -12,18 +12,43 @@ from typing import Any
 
 import numpy as np
 
+from ..model.architecture import Parameters
+from ..model.ensemble import Ensemble
 from .contents import FORMAT, Contents, Fields, require
+from .read_networks import read_ensemble
+from .write import write_ensemble
 
 
 def _from_format_1(contents: Contents) -> Contents:
     old = contents.metadata
     activation, depth = old.get("activation", str), len(old.items("layer_sizes", int)) - 1
-    new: dict[str, Any] = {"activations": [activation] * (depth - 1) + [old.get("output", str)]}
-    if old.get("kind", str) == "Network":
-        new["options"] = {"activation": activation, "init": old.get("init", str)}
+    activations = [activation] * (depth - 1) + [old.get("output", str)]
+    new = Contents(old.values | {"activations": activations, "others": []}, contents.arrays)
+    metadata, arrays, kind = new.metadata.values, new.arrays, old.get("kind", str)
+    # Arrays of the wrong shape are refused later, and these follow them so as to stay as small.
+    n_inputs, n_outputs = (np.size(arrays.get(name, 0)) for name in ("x_offset", "y_scale"))
+    arrays.update(x_centre=np.zeros(n_inputs), x_width=np.full(n_inputs, np.inf))
+    arrays["shares"] = np.ones((1, n_outputs))
+    if kind == "Network":
+        metadata["options"] = {"activation": activation, "init": old.get("init", str)}
     elif "columns" in old.values:
-        new |= _table_of_format_1(old)
-    return Contents(old.values | new, contents.arrays)
+        metadata.update(_table_of_format_1(old))
+    if kind == "MLPRegressor":
+        _add_uncertainty_of_format_1(new)
+    return new
+
+
+def _add_uncertainty_of_format_1(new: Contents) -> None:
+    """Its leverage came from the first network, with `leverage_root` as the last layer."""
+    model = read_ensemble(Contents({}, new.arrays), new.metadata)
+    root = new.floats("leverage_root", None, model.architecture.layer_sizes[-2] + 1)
+    require(len(root), "'leverage_root' is empty")
+    head = Parameters(root[:, :-1], root[:, -1])
+    probe = model.architecture.with_head(model.members[0], head, "identity")
+    described = write_ensemble(Ensemble.unscaled(*probe, model.scaling), "probe.", new.arrays)
+    new.metadata.values.update(probe=described, multiplier=None, posteriors=[])
+    power = np.full(len(model.y_scale), float(model.architecture.output == "exp"))
+    new.arrays.update(noise_scale=model.y_scale, power=power)
 
 
 def _table_of_format_1(old: Fields) -> dict[str, Any]:
@@ -37,7 +62,9 @@ def _table_of_format_1(old: Fields) -> dict[str, Any]:
     for field, name in zip(fields, names or own, strict=True):
         kind = "number" if field.get("categories", list, None) is None else "category"
         # Whether a category too rare to be listed was a number is not on record.
-        columns.append(field.values | {"kind": kind, "name": name, "had_numbers": True})
+        columns.append(
+            field.values | {"kind": kind, "name": name, "had_numbers": True, "shares": []}
+        )
     return {
         "columns": columns,
         "naming": "text" if names else "none" if own == unnamed else "other",

@@ -25,14 +25,17 @@ MAX_BYTES = 2**31 - 1
 
 def to_onnx(formula: Formula, dtype: DTypeLike) -> ModelProto:
     graph = _Graph(_precision(dtype))
-    model = formula.model
-    if model.members.size * graph.dtype.itemsize > MAX_BYTES:
+    if sum(term.members.size for term in formula.terms) * graph.dtype.itemsize > MAX_BYTES:
         raise ValueError("The weights exceed the 2 GB that one ONNX file can hold.")
-    x = "X"
-    if formula.table is not None:
-        x = _scale(graph, _complete(graph, x, formula.table), model.scaling)
-    y = graph.node("Sum", *(_network(graph, x, model.architecture, w) for w in model.members))
-    graph.shift(graph.times(y, model.y_scale / len(model.members)), model.y_offset)
+    x = "X" if formula.table is None else _complete(graph, "X", formula.table)
+    terms = []
+    for term in formula.terms:
+        z = _scale(graph, x, term.scaling)
+        y = graph.node("Sum", *(_network(graph, z, term.architecture, w) for w in term.members))
+        terms.append(graph.times(y, term.y_scale / len(term.members)))
+    graph.shift(
+        graph.node("Sum", *terms), np.sum([term.y_offset for term in formula.terms], axis=0)
+    )
     graph.nodes[-1].output[0] = "Y"
 
     inputs = [helper.make_tensor_value_info("X", graph.element, ["rows", formula.n_inputs])]
@@ -96,13 +99,20 @@ class _Graph:
             return x
         if (np.abs(factor - 1) < 1e-6).all():
             x, factor = self.node("Mul", x, 0.5), 2 * factor
-        self.rounded(1 / factor)  # refuses a factor that would round to zero
+        self.rounded(1 / factor[factor != 0])  # refuses a factor that would round to zero
         return self.node("Mul", x, factor)
 
 
 def _complete(graph: _Graph, x: str, table: Table) -> str:
     missing = graph.node("IsNaN", x)
     parts = [graph.node("Where", missing, table.fills, x)]
+    if blocks := table.category_blocks:
+        # A category that is all zeros gets the shares of those that are listed.
+        belongs = np.zeros((table.width, len(blocks)))
+        for index, block in enumerate(blocks):
+            belongs[block, index] = 1
+        unlisted = graph.node("Gemm", parts[0], -belongs, np.ones(len(blocks)))
+        parts[0] = graph.node("Gemm", unlisted, belongs.T * table.fills, parts[0])
     if len(flagged := table.flagged.inputs):
         parts.append(graph.node("Cast", graph.columns(missing, flagged), to=graph.element))
     for place, feature in table.cycles:
@@ -127,11 +137,27 @@ def _cycle(graph: _Graph, clock: str, feature: calendar.Wave | calendar.Weekday)
     return node("Where", node("IsNaN", clock), 0, value)
 
 
-def _scale(graph: _Graph, x: str, scaling: Scaling) -> str:
+def _standardise(graph: _Graph, x: str, offset: Floats, scale: Floats) -> str:
     # What float32 rounds off a large offset is taken away in a second step.
-    leading = graph.rounded(scaling.offset)
-    x = graph.shift(graph.shift(x, -leading), leading - scaling.offset)
-    z = graph.times(x, 1 / scaling.scale)
+    leading = graph.rounded(offset)
+    return graph.times(graph.shift(graph.shift(x, -leading), leading - offset), 1 / scale)
+
+
+def _asinh(graph: _Graph, u: str) -> str:
+    """ONNX Runtime's own has no float64 kernel. Divided by `unit`, no square overflows."""
+    node = graph.node
+    size = node("Min", node("Abs", u), min(1e300, float(np.finfo(graph.dtype).max) / 4))
+    unit = node("Max", size, 1)
+    legs = node("Div", size, unit), node("Div", 1, unit)
+    root = node("Mul", unit, node("Sqrt", node("Sum", *(node("Mul", leg, leg) for leg in legs))))
+    return node("Mul", node("Sign", u), node("Log", node("Add", size, root)))
+
+
+def _scale(graph: _Graph, x: str, scaling: Scaling) -> str:
+    if (is_warped := np.isfinite(scaling.width)).any():
+        u = _standardise(graph, x, scaling.centre, np.where(is_warped, scaling.width, 1))
+        x = graph.node("Where", graph.constant(is_warped), _asinh(graph, u), x)
+    z = _standardise(graph, x, scaling.offset, scaling.scale)
     if np.isinf(scaling.knee).all():
         return z
     node = graph.node
@@ -164,5 +190,5 @@ def _activate(graph: _Graph, z: str, function: str) -> str:
             small = node("Exp", node("Neg", node("Abs", z)))
             return node("Add", node("Relu", z), node("Log", node("Add", small, 1)))
         case _:
-            # ONNX has tanh, relu, exp and softmax under the same names.
+            # ONNX has tanh, relu, sin, exp and softmax under the same names.
             return node(function.capitalize(), z)

@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model import calendar, columns
-from ..model.architecture import ACTIVATIONS, MAX_LAYERS, OUTPUTS, Architecture
-from ..model.ensemble import Ensemble
+from ..model.ensemble import Ensemble, Mixture
 from ..model.fitted import Fitted, Report, Targets
-from ..model.scaling import Scaling
 from ..model.table import NAMINGS, Table
-from ..model.uncertainty import Uncertainty
 from ..optimize.status import Status
 from .contents import FORMAT, VERSION, Contents, Fields, require
 from .migrations import MIGRATIONS
+from .read_networks import read_mixture, read_uncertainty
 from .values import decode
 
 
@@ -39,50 +37,22 @@ def read(contents: Contents) -> Saved:
     readers = {"Network": _network, "MLPRegressor": _regressor, "MLPClassifier": _classifier}
     kind = contents.metadata.get("kind", str)
     require(kind in readers, f"{kind!r:.80} is not a kind of model")
-    fitted = readers[kind](contents, _ensemble(contents))
+    fitted = readers[kind](contents, read_mixture(contents))
     require(not contents.arrays, f"it has unexpected entries, {list(contents.arrays)!r:.200}")
     options = contents.metadata.get("options", dict)
     return Saved(kind, {name: decode(value) for name, value in options.items()}, fitted)
 
 
-def _architecture(fields: Fields) -> Architecture:
-    sizes, activations = fields.items("layer_sizes", int), fields.items("activations", str)
-    require(
-        2 <= len(sizes) <= MAX_LAYERS and all(0 < size < 2**31 for size in sizes),
-        f"no network has the layer sizes {sizes!r:.80}",
-    )
-    require(len(activations) == len(sizes) - 1, "'activations' must name one for each layer")
-    require(set(activations[:-1]) <= set(ACTIVATIONS), f"each activation must be in {ACTIVATIONS}")
-    require(activations[-1] in OUTPUTS, f"the output function must be in {OUTPUTS}")
-    require(activations[-1] != "softmax" or sizes[-1] > 1, "softmax needs at least 2 outputs")
-    return Architecture.of(sizes, activations)
+def _has_raw_outputs(ensemble: Ensemble) -> bool:
+    return not ensemble.y_offset.any() and bool((ensemble.y_scale == 1).all())
 
 
-def _ensemble(contents: Contents) -> Ensemble:
-    architecture = _architecture(contents.metadata)
-    n_inputs, *_, n_outputs = architecture.layer_sizes
-    members = contents.floats("weights", None, architecture.n_weights)
-    require(len(members), "'weights' holds no network")
-    offset, scale = contents.floats("x_offset", n_inputs), contents.floats("x_scale", n_inputs)
-    knee = contents.floats("x_knee", n_inputs, finite=False)
-    y_offset, y_scale = (contents.floats(name, n_outputs) for name in ("y_offset", "y_scale"))
-    # The core multiplies by the reciprocal.
-    require((scale > 1 / sys.float_info.max).all(), "'x_scale' must be positive")
-    require((knee >= 0).all(), "'x_knee' must not be negative or NaN")
-    require((y_scale > 0).all(), "'y_scale' must be positive")
-    return Ensemble(architecture, members, Scaling(offset, scale, knee), y_offset, y_scale)
-
-
-def _has_raw_outputs(model: Ensemble) -> bool:
-    return not model.y_offset.any() and bool((model.y_scale == 1).all())
-
-
-def _network(contents: Contents, model: Ensemble) -> Fitted:
-    is_raw = model.scaling.compiled is None and _has_raw_outputs(model)
-    require(is_raw, "a Network cannot have scaling")
-    require(len(model.members) == 1, "a Network has one row of 'weights'")
-    require(len(set(model.architecture.activations[:-1])) <= 1, "a Network has one activation")
-    return Fitted(model, Targets(len(model.y_scale)))
+def _network(contents: Contents, model: Mixture) -> Fitted:
+    net = model.leader
+    require(net.scaling.compiled is None and _has_raw_outputs(net), "a Network cannot have scaling")
+    require(len(model.ensembles) == len(net.members) == 1, "a Network has one row of 'weights'")
+    require(len(set(net.architecture.activations[:-1])) <= 1, "a Network has one activation")
+    return Fitted(model, Targets(len(net.y_scale)))
 
 
 def _column(fields: Fields) -> columns.Column:
@@ -94,7 +64,10 @@ def _column(fields: Fields) -> columns.Column:
             0 < len(set(categories)) == len(categories) and not common[2],
             f"{fields.name} must have distinct categories, and no flag",
         )
-        return columns.CategoryColumn(*common, categories, fields.get("had_numbers", bool))
+        shares = tuple(fields.items("shares", float))
+        is_sound = len(shares) in (0, len(categories)) and all(0 <= s <= 1 for s in shares)
+        require(is_sound, f"{fields.name} must have a share from 0 to 1 for each category, or none")
+        return columns.CategoryColumn(*common, categories, fields.get("had_numbers", bool), shares)
     if kind == "date":
         zone, cycles = fields.get("zone", str, None), tuple(fields.items("cycles", str))
         if zone not in (None, columns.AS_WRITTEN):
@@ -105,10 +78,10 @@ def _column(fields: Fields) -> columns.Column:
     return (columns.NumberColumn if kind == "number" else columns.DurationColumn)(*common)
 
 
-def _table(metadata: Fields, model: Ensemble) -> Table:
+def _table(metadata: Fields, model: Mixture) -> Table:
     table = Table(tuple(map(_column, metadata.objects("columns"))), metadata.get("naming", str))
     require(table.naming in NAMINGS, f"'naming' must be one of {NAMINGS}")
-    n_inputs = model.architecture.layer_sizes[0]
+    n_inputs = model.leader.architecture.layer_sizes[0]
     require(
         table.n_inputs == n_inputs,
         f"its columns give {table.n_inputs} inputs, but the network has {n_inputs}",
@@ -139,17 +112,14 @@ def _report(contents: Contents) -> Report:
     return report
 
 
-def _regressor(contents: Contents, model: Ensemble) -> Fitted:
-    *_, n_features, n_outputs = model.architecture.layer_sizes
-    output, is_vector = model.architecture.output, contents.metadata.get("is_vector", bool)
-    require(output in ("identity", "exp"), f"a regressor cannot have the output {output!r}")
+def _regressor(contents: Contents, model: Mixture) -> Fitted:
+    n_outputs, is_vector = len(model.leader.y_scale), contents.metadata.get("is_vector", bool)
+    for output in {one.architecture.output for one in model.ensembles}:
+        require(output in ("identity", "exp"), f"a regressor cannot have the output {output!r}")
     require(n_outputs == 1 or not is_vector, f"'is_vector' cannot hold for {n_outputs} outputs")
-    noise = contents.floats("noise", n_outputs)
-    root = contents.floats("leverage_root", None, n_features + 1)
-    require((noise >= 0).all(), "'noise' must not be negative")
-    require(len(root), "'leverage_root' is empty")
     table, report = _table(contents.metadata, model), _report(contents)
-    return Fitted(model, Targets(n_outputs, is_vector), table, report, Uncertainty(noise, root))
+    uncertainty = read_uncertainty(contents, model, table)
+    return Fitted(model, Targets(n_outputs, is_vector), table, report, uncertainty)
 
 
 def _classes(contents: Contents) -> NDArray[Any]:
@@ -164,14 +134,16 @@ def _classes(contents: Contents) -> NDArray[Any]:
     return classes
 
 
-def _classifier(contents: Contents, model: Ensemble) -> Fitted:
+def _classifier(contents: Contents, model: Mixture) -> Fitted:
     classes, is_multilabel = _classes(contents), contents.metadata.get("is_multilabel", bool)
     n = len(classes)
     if is_multilabel:
         require(classes.tolist() == list(range(n)), "multilabel 'classes' must count from 0")
     needed = (n, "logistic") if is_multilabel else (1, "logistic") if n == 2 else (n, "softmax")
-    found = model.architecture.layer_sizes[-1], model.architecture.output
-    require(found == needed, f"{n} classes need the output layer {needed}, not {found}")
-    require(_has_raw_outputs(model), "a classifier cannot scale its outputs")
-    targets = Targets(found[0], classes=classes, is_multilabel=is_multilabel)
+    for one in model.ensembles:
+        found = one.architecture.layer_sizes[-1], one.architecture.output
+        require(found == needed, f"{n} classes need the output layer {needed}, not {found}")
+        require(_has_raw_outputs(one), "a classifier cannot scale its outputs")
+    require(not np.ptp(model.shares, axis=1).any(), "a classifier's outputs must have equal shares")
+    targets = Targets(needed[0], classes=classes, is_multilabel=is_multilabel)
     return Fitted(model, targets, _table(contents.metadata, model), _report(contents))

@@ -12,7 +12,7 @@ from .._util import checks
 from .._util.checks import Floats
 from .description import Description
 
-ACTIVATIONS = ("tanh", "logistic", "relu", "silu", "softplus", "identity")
+ACTIVATIONS = ("tanh", "logistic", "relu", "silu", "softplus", "sin", "identity")
 OUTPUTS = ("identity", "logistic", "tanh", "softmax", "exp")
 INITS = ("glorot", "uniform")
 MAX_LAYERS = 1000
@@ -105,12 +105,19 @@ class Architecture(Description):
                     block *= 2 * np.sqrt(6 / (stage.n_inputs + stage.n_units))
         return flat
 
+    def followed_by(
+        self, flat: Floats, head: Parameters, activation: str
+    ) -> tuple["Architecture", Floats]:
+        """The same network with one more stage. Several networks may share one head."""
+        n_units, n_inputs = head.weights.shape[-2:]
+        last = np.concatenate([head.weights, head.biases[..., None]], axis=-1)
+        last = np.broadcast_to(last, (*flat.shape[:-1], n_units, n_inputs + 1))
+        weights = np.concatenate([flat, last.reshape(*flat.shape[:-1], -1)], axis=-1)
+        return Architecture((*self.stages, Dense(n_inputs, n_units, activation))), weights
+
     def with_head(
         self, flat: Floats, head: Parameters, output: str
     ) -> tuple["Architecture", Floats]:
         """The same network under another last stage."""
-        n_units, n_inputs = head.weights.shape[-2:]
         body = flat[..., : self.n_weights - self.stages[-1].size]
-        last = np.concatenate([head.weights, head.biases[..., None]], axis=-1)
-        weights = np.concatenate([body, last.reshape(*flat.shape[:-1], -1)], axis=-1)
-        return Architecture((*self.stages[:-1], Dense(n_inputs, n_units, output))), weights
+        return Architecture(self.stages[:-1]).followed_by(body, head, output)

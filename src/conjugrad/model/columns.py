@@ -125,7 +125,10 @@ class DateColumn(Column):
         moment = cells.as_datetime(cell)
         if moment is None or (moment.tzinfo is None) != (self.zone is None):
             return None
-        offset = (moment.astimezone(self.clock) if self.clock else moment).utcoffset()
+        try:
+            offset = (moment.astimezone(self.clock) if self.clock else moment).utcoffset()
+        except OverflowError:  # at the very ends of the calendar
+            return None
         seconds = cells.unix_time(moment)
         return seconds if offset is None else (seconds, offset.total_seconds())
 
@@ -143,11 +146,13 @@ class CategoryColumn(Column):
     """A cell is coded as its category's place, or NaN if it has none.
 
     Among the categories, None stands for a missing cell. `had_numbers` tells whether any cell in
-    training was a number, counting those too rare to be listed.
+    training was a number, counting those too rare to be listed. A cell with no place gets each
+    category's share of the rows, since all zeros would lie outside everything that training saw.
     """
 
     categories: tuple[str | None, ...] = ()
     had_numbers: bool = False
+    shares: tuple[float, ...] = ()
 
     kind = "category"
     remedy = "Give the categories themselves, not codes for them."
@@ -155,6 +160,10 @@ class CategoryColumn(Column):
     @property
     def width(self) -> int:
         return len(self.categories)
+
+    @property
+    def fills(self) -> tuple[float, ...]:
+        return self.shares or (0.0,) * self.width
 
     @cached_property
     def _places(self) -> dict[str | None, int]:

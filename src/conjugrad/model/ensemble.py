@@ -1,4 +1,4 @@
-"""Networks of one architecture, with their scaling, as a function of the inputs."""
+"""Networks with their scaling, and mixtures of them, as functions of the inputs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from .. import _core
 from .._util import checks
 from .._util.checks import Floats
 from .._util.runtime import serial_blas
-from .architecture import Architecture
+from .architecture import Architecture, Parameters
 from .description import Description
 from .scaling import Scaling
 
@@ -19,34 +19,20 @@ from .scaling import Scaling
 Quantity = Literal["outputs", "scores", "pair", "jacobian"]
 
 
-@dataclass(frozen=True, eq=False)
-class Ensemble(Description):
-    """y_offset + y_scale * the mean, over the members, of network(scaling(x))."""
+class Computable(Description):
+    """A function of the inputs that the core computes as a sum of ensembles."""
 
-    architecture: Architecture
-    members: Floats  # one row of weights for each network
-    scaling: Scaling
-    y_offset: Floats
-    y_scale: Floats
-
-    @classmethod
-    def unscaled(cls, architecture: Architecture, weights: Floats) -> "Ensemble":
-        n_inputs, *_, n_outputs = architecture.layer_sizes
-        scaling = Scaling.identity(n_inputs)
-        return cls(architecture, weights[None], scaling, np.zeros(n_outputs), np.ones(n_outputs))
-
-    def each(self) -> list["Ensemble"]:
-        """Each network on its own."""
-        return [replace(self, members=weights[None]) for weights in self.members]
+    @property
+    def terms(self) -> list["Ensemble"]:
+        raise NotImplementedError
 
     @cached_property
     def _uses_blas(self) -> bool:
-        return self.architecture.layers.uses_blas()
+        return any(term.architecture.layers.uses_blas() for term in self.terms)
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
-        parts = self.members, self.scaling.compiled, self.y_offset, self.y_scale
-        return _core.Predictor([_core.Ensemble(self.architecture.layers, *parts)])
+        return _core.Predictor([term.compile() for term in self.terms])
 
     def compute(self, quantity: Quantity, X: Any, n_threads: int) -> Floats:
         if self._uses_blas:
@@ -57,7 +43,8 @@ class Ensemble(Description):
         if result is not None:
             return result
         # The core takes only finite float64 values, so anything else is checked and converted.
-        X = checks.matrix("X", checks.numeric("X", X), self.architecture.layer_sizes[0], "inputs")
+        n_inputs = self.terms[0].architecture.layer_sizes[0]
+        X = checks.matrix("X", checks.numeric("X", X), n_inputs, "inputs")
 
         def convert(chunk: Any) -> Floats:
             part = self._predictor.compute(quantity, checks.floats(chunk), n_threads)
@@ -68,3 +55,70 @@ class Ensemble(Description):
 
         with serial_blas(self._uses_blas):
             return checks.in_chunks(convert, X)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Computable):
+    """y_offset + y_scale * the mean, over the members, of network(scaling(x))."""
+
+    architecture: Architecture
+    members: Floats  # one row of weights for each network
+    scaling: Scaling
+    y_offset: Floats
+    y_scale: Floats
+
+    @classmethod
+    def unscaled(
+        cls, architecture: Architecture, weights: Floats, scaling: Scaling | None = None
+    ) -> "Ensemble":
+        """One network, whose outputs are taken as they are."""
+        n_inputs, *_, n_outputs = architecture.layer_sizes
+        scaling = scaling or Scaling.identity(n_inputs)
+        return cls(architecture, weights[None], scaling, np.zeros(n_outputs), np.ones(n_outputs))
+
+    @property
+    def terms(self) -> list["Ensemble"]:
+        return [self]
+
+    def compile(self) -> _core.Ensemble:
+        parts = self.members, self.scaling.compiled, self.y_offset, self.y_scale
+        return _core.Ensemble(self.architecture.layers, *parts)
+
+    def each(self) -> list["Ensemble"]:
+        """Each network on its own."""
+        return [replace(self, members=weights[None]) for weights in self.members]
+
+    def mapped(self, matrix: Floats, offset: Floats, scale: Floats) -> "Ensemble":
+        """The ensemble that gives offset + scale * (matrix @ this one's outputs)."""
+        head = Parameters(matrix * self.y_scale, matrix @ self.y_offset)
+        architecture, members = self.architecture.followed_by(self.members, head, "identity")
+        return Ensemble(architecture, members, self.scaling, offset, scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Computable):
+    """A weighted mean of unlike ensembles, the one with the largest share first."""
+
+    ensembles: tuple[Ensemble, ...]
+    shares: Floats  # (ensembles, outputs); each output's sum to one
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Mixture":
+        return cls((ensemble,), np.ones((1, len(ensemble.y_scale))))
+
+    @property
+    def leader(self) -> Ensemble:
+        return self.ensembles[0]
+
+    @cached_property
+    def terms(self) -> list[Ensemble]:
+        return [
+            replace(one, y_offset=share * one.y_offset, y_scale=share * one.y_scale)
+            for one, share in zip(self.ensembles, self.shares, strict=True)
+            if share.any()
+        ]
+
+    def networks(self) -> list[tuple[Ensemble, Floats]]:
+        """Each network that counts, on its own, with its share of each output."""
+        pairs = zip(self.ensembles, self.shares, strict=True)
+        return [(net, s / len(one.members)) for one, s in pairs if s.any() for net in one.each()]

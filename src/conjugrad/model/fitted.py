@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..optimize.status import Status
-from .ensemble import Ensemble
+from .ensemble import Mixture
 from .table import Table
 from .uncertainty import Uncertainty
 
@@ -45,7 +45,7 @@ class Report:
 class Fitted:
     """A bare network has only the first two fields."""
 
-    model: Ensemble
+    model: Mixture
     targets: Targets
     table: Table | None = None
     report: Report | None = None

@@ -12,25 +12,40 @@ from .description import Description
 
 @dataclass(frozen=True, eq=False)
 class Scaling(Description):
-    """z = (x - offset) / scale; past |z| = knee, it is sign(z) * (knee + log1p(|z| - knee))."""
+    """Three steps for each column. An infinite `width` or `knee` leaves its step out.
 
+    1. u = asinh((x - centre) / width), which is linear near the centre and logarithmic far from it.
+    2. z = (u - offset) / scale.
+    3. Past |z| = knee, z becomes sign(z) * (knee + log1p(|z| - knee)).
+    """
+
+    centre: Floats
+    width: Floats
     offset: Floats
     scale: Floats
     knee: Floats
 
     @classmethod
+    def affine(cls, offset: Floats, scale: Floats) -> "Scaling":
+        never = np.full(len(offset), np.inf)
+        return cls(np.zeros(len(offset)), never, offset, scale, never)
+
+    @classmethod
     def identity(cls, n_columns: int) -> "Scaling":
-        return cls(np.zeros(n_columns), np.ones(n_columns), np.full(n_columns, np.inf))
+        return cls.affine(np.zeros(n_columns), np.ones(n_columns))
 
     @cached_property
     def compiled(self) -> _core.ColumnMap | None:
         """None if it changes nothing."""
-        if not self.offset.any() and (self.scale == 1).all() and np.isinf(self.knee).all():
+        is_affine = np.isinf(self.width).all() and np.isinf(self.knee).all()
+        if is_affine and not self.offset.any() and (self.scale == 1).all():
             return None
-        return _core.ColumnMap(self.offset, self.scale, self.knee)
+        return _core.ColumnMap(self.centre, self.width, self.offset, self.scale, self.knee)
 
     def apply(self, X: Floats) -> Floats:
-        columns = np.array(X.T, order="C")
+        # The kernels work on whole vectors of eight.
+        columns = np.zeros((X.shape[1], -(-len(X) // 8) * 8))
+        columns[:, : len(X)] = X.T
         if self.compiled:
             self.compiled.scale_columns(columns)
-        return columns.T
+        return np.ascontiguousarray(columns.T[: len(X)])

@@ -95,6 +95,12 @@ class Table(Description):
         return Route.of([p[1:] for p in self.places if isinstance(p.column, CategoryColumn)])
 
     @cached_property
+    def category_blocks(self) -> list[slice]:
+        """The inputs of each column of categories."""
+        places = (p for p in self.places if isinstance(p.column, CategoryColumn))
+        return [slice(p.input, p.input + p.column.width) for p in places]
+
+    @cached_property
     def flagged(self) -> Route:
         return Route.of([p[1:] for p in self.places if p.column.is_flagged])
 
@@ -113,6 +119,18 @@ class Table(Description):
         """What stands in for NaN in each of the first `width` inputs."""
         return np.array([fill for column in self.columns for fill in column.fills])
 
+    @cached_property
+    def owners(self) -> NDArray[np.intp]:
+        """The column that each input comes from."""
+        own = np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
+        return np.concatenate(
+            [own, own[[*self.flagged.inputs, *(p.input for p, _ in self.cycles)]]]
+        )
+
+    def unknown_cells(self, values: Any) -> NDArray[np.bool_]:
+        """For each row and column, whether the cell is missing or a category that is not listed."""
+        return np.isnan(checks.floats(values)[:, [place.value for place in self.places]])
+
     def column_of(self, value: int) -> Column:
         return next(place.column for place in reversed(self.places) if place.value <= value)
 
@@ -130,7 +148,11 @@ class Table(Description):
         inputs[self.quantities.inputs] = numbers
         codes = values[self.categories.values]
         cells = codes * n_rows + (self.categories.inputs[:, None] * n_rows + np.arange(n_rows))
-        inputs.ravel()[cells[~np.isnan(cells)].astype(np.intp)] = 1
+        is_unlisted = np.isnan(cells)
+        inputs.ravel()[cells[~is_unlisted].astype(np.intp)] = 1
+        for index in np.flatnonzero(is_unlisted.any(axis=1)):
+            own = self.category_blocks[index]
+            inputs[own, is_unlisted[index]] = self.fills[own, None]
         first_cycle = self.n_inputs - len(self.cycles)
         inputs[self.width : first_cycle] = np.isnan(values[self.flagged.values])
         for row, (place, feature) in enumerate(self.cycles, first_cycle):

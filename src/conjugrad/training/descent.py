@@ -57,6 +57,10 @@ class Descent:
         self.first_value, self.age, self.next_review = self.run.value, 0, self.dense_after
         return status
 
+    def use(self, preconditioner: _core.Preconditioner) -> None:
+        self.preconditioner = preconditioner
+        self.run.use(self.run.name, preconditioner)
+
     def step(self, iterations: int, seconds: float) -> Status | None:
         """As `Run.step`."""
         while True:

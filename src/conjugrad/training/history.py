@@ -1,11 +1,20 @@
 """One history of networks that train in step, put together from their solvers' own when asked."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
-from .. import _core
 from .._util.checks import Floats
+
+
+class Source(Protocol):
+    def columns(self) -> Floats: ...
+
+
+class _Given(list[float]):
+    def columns(self) -> Floats:
+        return np.array([self, [np.nan] * len(self), [np.nan] * len(self)])
 
 
 class History:
@@ -14,17 +23,23 @@ class History:
     def __init__(self) -> None:
         # For each set of networks: their solvers' histories, the evaluations before them, and
         # for each stretch whether it is of iterations and how many entries each solver added.
-        self._sets: list[tuple[list[_core.History], int, list[tuple[bool, Sequence[int]]]]] = []
+        self._sets: list[tuple[list[Source], int, list[tuple[bool, Sequence[int]]]]] = []
 
-    def begin(self, sources: list[_core.History], earlier_evaluations: int) -> None:
+    def begin(self, sources: list[Source], earlier_evaluations: int) -> None:
         self._sets.append((sources, earlier_evaluations, []))
 
     def add(self, is_iteration: bool, counts: Sequence[int]) -> None:
         self._sets[-1][2].append((is_iteration, counts))
 
+    def extend(self, values: list[float]) -> None:
+        """Adds iterations that no solver made, of which only the values are known."""
+        if values:
+            self.begin([_Given(values)], 0)
+            self.add(True, [len(values)])
+
     def columns(self, with_starts: bool = True) -> Floats:
         """Three rows: values, evaluations and seconds."""
-        parts = []
+        parts = [np.empty((3, 0))]
         for sources, earlier_evaluations, stretches in self._sets:
             own = [source.columns() for source in sources]
             merged = own[0] if len(own) == 1 else _in_step(own, [c for _, c in stretches])

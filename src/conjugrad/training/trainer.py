@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from time import perf_counter
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from .problem import Decays, Problem
 
 # These end all training. Any other reason means only that the networks have come to rest.
 FINAL = (Status.MAX_ITER, Status.MAX_EVALS, Status.MAX_TIME, Status.CALLBACK)
+ASIDE_TOL = 1e-6
 
 
 class Trainer:
@@ -91,6 +93,11 @@ class Trainer:
         self.history.add(False, [1] * len(statuses))
         return self._verdict(statuses)
 
+    def precondition(self, preconditioners: Sequence[_core.Preconditioner]) -> None:
+        """Gives each started network one in place of its own."""
+        for descent, preconditioner in zip(self.descents, preconditioners, strict=True):
+            descent.use(preconditioner)
+
     def set_decays(self, decays: Sequence[Decays]) -> Status | None:
         """One for each network. They keep what they have learned of the curvature."""
 
@@ -123,8 +130,40 @@ class Trainer:
             if status == Status.CALLBACK:
                 self._final = status
             verdict = monitor() if monitor and self.iterations > before else None
-            if status is not None or verdict is not None or self.iterations >= last:
-                return verdict if status is None else status
+            if verdict is not None and self._final is None:
+                status = self._final = verdict
+            if status is not None or self.iterations >= last:
+                return status
+
+    def count(self, values: list[float], x: Callable[[], Floats] | None = None) -> Status | None:
+        """Enters iterations that another method made. Given `x`, the callback hears of them."""
+        self.iterations += len(values)
+        self._earlier_evaluations += len(values)
+        self.history.extend(values)
+        if values and x is not None:
+            counts = {"nit": self.iterations, "nfev": self.evaluations}
+            self.observer.show(values[-1], self.evaluations)
+            if self.observer.stops(lambda: OptimizeResult(x=x(), fun=values[-1], **counts)):
+                self._final = Status.CALLBACK
+        return self._verdict([Status.MAX_TIME if perf_counter() > self.budget.deadline else None])
+
+    def stride(self, most: int) -> int:
+        """How many iterations another method may make before it is next counted."""
+        return min(1 if self.observer.notify else most, self.budget.iterations - self.iterations)
+
+    def aside(self) -> "Trainer":
+        """A trainer for brief side work. It shares only the threads and the deadline."""
+        stopping = Stopping(
+            max_time=self.budget.deadline - self.budget.started, started=self.budget.started
+        )
+        other = Trainer(Method("auto"), True, stopping, self.n_threads, ASIDE_TOL)
+        other.pool, other.n_threads = self.pool, self.n_threads
+        return other
+
+    @property
+    def ended(self) -> Status | None:
+        """The reason that has ended all training, if one has."""
+        return self._final
 
     def finish(self) -> Status:
         """Advances until the networks stop, and tells a minimum from a stall."""
@@ -165,6 +204,17 @@ class Trainer:
             point = OptimizeResult(x=self.weights, fun=self.value)
         point.update(nit=self.iterations, nfev=self.evaluations)
         return point
+
+    def affordable_rows(self) -> float:
+        """How many rows could pass through the networks by the deadline, at their latest pace."""
+        if not self.runs:
+            return math.inf
+        seconds = self.runs[0].solver.seconds * math.ceil(len(self.runs) / self.pool.n_workers)
+        return (
+            (self.budget.deadline - perf_counter())
+            * self.problems[0].rows.n_rows
+            / (seconds + 1e-9)
+        )
 
     def spent(self) -> float:
         return self.budget.spent(self.iterations, self.evaluations)

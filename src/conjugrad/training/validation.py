@@ -26,14 +26,14 @@ class Validation:
 class EarlyStopping:
     """A monitor for `Trainer.advance`. `best` holds the best weights and their training loss."""
 
-    def __init__(self, trainer: Trainer, validation: Validation) -> None:
+    def __init__(self, trainer: Trainer, validation: Validation, patience: float) -> None:
         self.trainer, self.validation = trainer, validation
         self.losses: list[float] = []
         self.best: tuple[Floats, float] | None = None
-        self.lowest, self.since_best, self.patience = math.inf, 0, math.inf
+        self.lowest, self.since_best, self.patience = math.inf, 0, patience
 
     def __call__(self) -> Status | None:
-        weights = self.trainer.weights[: len(self.validation.objectives)]
+        weights = self.trainer.weights
         self.losses.append(self.validation(weights))
         self.since_best += 1
         if self.losses[-1] < self.lowest:

@@ -1,10 +1,11 @@
-"""An estimator's options, checked; and what to use in place of scikit-learn's other ones."""
+"""An estimator's options, checked."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial, wraps
-from typing import Any, ParamSpec
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,27 @@ class Options:
             thread_option(estimator.n_threads),
         )
 
+    @property
+    def is_linear(self) -> bool:
+        return self.hidden == () or self.activation == "identity"
+
+    def allows_evidence(self, n_outputs: int) -> bool:
+        """It has its own method and its own kinds of network, or else gives one of one output."""
+        if self.method.name != "auto" or self.is_linear or self.tol is not None:
+            return False
+        if self.hidden is None:
+            return self.activation is None
+        is_smooth = self.activation != "relu"
+        return is_smooth and n_outputs == 1 and (self.n_networks or 1) == 1
+
+    def quiet(self) -> "Options":
+        """For a cluster's worker, which can reach neither the callback nor the screen."""
+        return replace(self, stopping=replace(self.stopping, callback=None, verbose=False))
+
+    def restarted(self) -> "Options":
+        """On this machine's clock, and on one thread."""
+        return replace(self, stopping=replace(self.stopping, started=perf_counter()), n_threads=1)
+
 
 def _widths(name: str, sizes: Any) -> tuple[int, ...]:
     sizes = sizes if np.iterable(sizes) and not isinstance(sizes, str) else (sizes,)
@@ -70,35 +92,3 @@ def random_generator(random_state: Any) -> np.random.Generator:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         random_state = (random_state or np.random).randint(1 << 31)
     return checks.generator("random_state", random_state)
-
-
-_STEP_SIZES = ("learning_rate", "learning_rate_init", "power_t", "momentum", "nesterovs_momentum")
-_INSTEAD = {
-    "solver": "Use method, which is best left at 'auto'.",
-    "max_fun": "Use max_iter or max_time.",
-    **dict.fromkeys(("batch_size", "shuffle"), "Leave it out: every step uses all the rows."),
-    **dict.fromkeys(
-        (*_STEP_SIZES, "beta_1", "beta_2", "epsilon"),
-        "Leave it out: a line search chooses each step.",
-    ),
-}
-
-
-def refuse_foreign(names: Iterable[str], error: type[Exception]) -> None:
-    if foreign := [name for name in names if name in _INSTEAD]:
-        advice = " ".join(f"{name}: {_INSTEAD[name]}" for name in foreign)
-        raise error(f"conjugrad does not take these options of scikit-learn's MLP. {advice}")
-
-
-Arguments = ParamSpec("Arguments")
-
-
-def explains_foreign(init: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """scikit-learn reads the options from the signature, which therefore cannot take others."""
-
-    @wraps(init)
-    def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
-        refuse_foreign(options, TypeError)
-        init(*arguments, **options)
-
-    return checked

@@ -1,0 +1,90 @@
+"""Trains the chosen networks on all the rows, until their loss levels off."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._util.checks import Floats
+from ..data.dataset import Dataset
+from ..data.packing import Encoding
+from ..model.losses import SquaredError
+from ..optimize.status import Status
+from ..training.gauss_newton import gauss_newton
+from ..training.growth import SMALLEST_SAMPLE, noise_gain
+from ..training.problem import Problem
+from ..training.trainer import Trainer
+from ..training.validation import EarlyStopping, Validation
+from . import constants as c
+from .basis import Basis
+from .options import Options
+from .parts import Choice, Job, Part
+from .views import TargetScale
+
+
+def train_until_level(
+    trainer: Trainer, options: Options, size: float, stopper: EarlyStopping | None
+) -> Status:
+    """`size` is the effective number of rows."""
+    most = c.MOST_ITERATIONS if options.tol is None else 10 * c.MOST_ITERATIONS
+    for window in range(10**9 if options.stopping.has_budget else most // c.LEVEL_WINDOW):
+        before, status = trainer.value, trainer.advance(c.LEVEL_WINDOW, stopper)
+        if status is not None:
+            return trainer.runs[0].judged(status)
+        if options.tol is not None:
+            least = options.tol or -math.inf
+        elif options.alpha is not None:
+            least = c.LEVEL_GAIN
+        else:
+            # The decay was judged after few iterations, so many more would fit the noise. Only a
+            # steep fall, as on exact data, is worth following.
+            by_noise = noise_gain(trainer.runs[0].function.size, size)
+            least = min(by_noise, c.FIRST_GAIN) if window == 0 else c.STEEP_GAIN
+        if before - trainer.value <= least * before:
+            return Status.LEVELLED
+    return Status.MAX_ITER
+
+
+def _encode(basis: Basis | None, target: TargetScale, y: Any) -> Floats:
+    return target.encode(basis.scores(y) if basis else y)
+
+
+def _is_brief(options: Options, encoding: Encoding) -> bool:
+    """Whether a warm start is too short to learn the curvature, and can afford to compute it."""
+    most, work = options.stopping.max_iter, encoding.layers.n_weights**2 * encoding.loss.n_outputs
+    is_suited = options.method.name == "auto" and isinstance(encoding.loss, SquaredError)
+    return is_suited and most is not None and most <= c.LEVEL_WINDOW and work <= c.BRIEF_WEIGHTS**2
+
+
+def finish(
+    job: Job, choice: Choice, part: Part, trainer: Trainer, data: Dataset, held: Dataset | None
+) -> tuple[Part, Status, list[float] | None]:
+    """The part after training, why that stopped, and the validation loss at each iteration."""
+    recipe, options = part.recipe, job.options
+    assert recipe is not None
+    view, count = recipe.candidate.view, len(recipe.members)
+    encoders = choice.table.inputs, partial(_encode, choice.basis, view.target)
+    encoding = Encoding(recipe.candidate.architecture, recipe.loss, view.scaling, *encoders)
+    affordable = trainer.affordable_rows() / c.LEAST_PASSES
+    if data.is_local and not job.is_whole and affordable < data.n_rows:
+        data = data.sample(int(max(affordable, choice.size)))
+    rows, stopper = data.pack(encoding), None
+    if held is not None:
+        validation = Validation(trainer, [held.pack(encoding)] * count)
+        stopper = EarlyStopping(trainer, validation, options.patience)
+    trainer.start([Problem(rows, recipe.decays)] * count, recipe.members)
+    if not job.last:
+        # Networks that were chosen on a sample have nothing to learn from a smaller one.
+        trainer.grow(SMALLEST_SAMPLE if options.alpha is not None else int(1.5 * choice.size))
+    elif _is_brief(options, encoding) and data.is_local:
+        some = data.sample(c.BRIEF_ROWS)
+        scaled = view.scaling.apply(encoders[0](some.X)), encoders[1](some.y)
+        decay, architecture = part.alpha / rows.total_weight, encoding.architecture
+        trainer.precondition(
+            [gauss_newton(architecture, x, *scaled, decay) for x in recipe.members]
+        )
+    status = train_until_level(trainer, options, job.size(choice.size), stopper)
+    members, value = stopper.best if stopper and stopper.best else (trainer.weights, trainer.value)
+    trained = replace(recipe, members=members)
+    part = replace(part, ensemble=recipe.ensemble(members), value=value, recipe=trained)
+    return part, status, stopper.losses if stopper else None

@@ -1,0 +1,156 @@
+"""The course of a fit: choose on a sample, train on all the rows, and report."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._util.runtime import serial_blas
+from ..data import coding
+from ..data.dataset import Dataset, LocalDataset
+from ..model.fitted import Fitted, Report, Targets
+from ..model.losses import LogLoss, Loss
+from ..model.table import Table
+from ..model.uncertainty import Uncertainty
+from ..optimize.status import MESSAGES, Status
+from ..training.descent import uses_kronecker
+from ..training.trainer import Trainer
+from . import calibration
+from . import constants as c
+from .choosing import as_given, choose, prepare
+from .finishing import finish
+from .messages import message
+from .options import Options
+from .parts import Choice, Job, Part
+from .sample import Sample
+
+
+def fit(
+    table: Table,
+    targets: Targets,
+    loss: Loss,
+    data: Dataset,
+    held: Dataset | None,
+    options: Options,
+    last: Fitted | None,
+    rng: np.random.Generator,
+) -> Fitted:
+    """`held` is the user's validation data, and `last` the fit that a warm start goes on from."""
+    n_rows = max(c.MOST_SAMPLE_VALUES // (table.n_values + loss.n_outputs), c.LEAST_SAMPLE_ROWS)
+    n_rows = min(n_rows, c.MOST_SAMPLE_ROWS)
+    is_whole = data.is_local and max(data.n_rows, held.n_rows if held else 0) <= n_rows
+    if options.validation_fraction and held is None and not (is_whole and options.alpha is None):
+        data, held = data.split(options.validation_fraction, rng)
+    missing = coding.find_missing(data.X, table)
+    job = Job(
+        table,
+        missing,
+        loss,
+        options,
+        last,
+        is_whole,
+        max(data.count_rows() / n_rows, 1),
+        int(rng.integers(1 << 62)),
+    )
+    samples = data.sample(n_rows), held.sample(n_rows) if held else None
+
+    with _trainer(options, data.is_local) as trainer, serial_blas():
+        if data.is_local:
+            sample = prepare(job, *samples)
+            if options.alpha is None:
+                chosen, sample = choose(job, sample, trainer)
+            else:
+                chosen = as_given(job, sample)
+            if is_whole:
+                data = LocalDataset(sample.values, sample.y, sample.weights)
+        else:
+            quiet = replace(job, options=options.quiet())
+            chosen, losses = data.compute(_choose_on_worker, quiet, *samples)
+            trainer.count(losses)
+        choice, status = _finish(job, chosen, trainer, data, held)
+        if not isinstance(loss, LogLoss):
+            if data.is_local:
+                uncertainty = _recalibrate(job, chosen, choice, sample, trainer.aside())
+            else:
+                uncertainty = data.compute(_recalibrate_on_worker, quiet, chosen, choice, *samples)
+            choice = replace(choice, uncertainty=uncertainty)
+
+    # A warm start goes on at the decay of the networks, which the linear model's says nothing of.
+    networks = [p for p in choice.parts if p.recipe and not p.recipe.candidate.is_linear]
+    leader = choice.parts[0]
+    report = Report(
+        float((networks or [leader])[0].alpha),
+        float(leader.value),
+        trainer.iterations,
+        trainer.evaluations,
+        trainer.runs[0].name if leader.recipe and trainer.runs else "gauss-newton",
+        status,
+        message(job, choice, status),
+        trainer.history.columns(with_starts=False)[0].tolist(),
+        choice.validation_curve,
+    )
+    return Fitted(choice.model, targets, choice.table, report, choice.uncertainty)
+
+
+def _trainer(options: Options, is_local: bool) -> Trainer:
+    method, limits = options.method, (options.stopping, options.n_threads, c.GRADIENT_TOLERANCE)
+    return Trainer(method, uses_kronecker(method, "auto"), *limits, is_local=is_local)
+
+
+def _finish(
+    job: Job, choice: Choice, trainer: Trainer, data: Dataset, held: Dataset | None
+) -> tuple[Choice, Status]:
+    """Networks whose search used up the budget stay as their folds left them."""
+    parts, curve, status = list(choice.parts), choice.validation_curve, Status.LEVELLED
+    was_watched = curve is not None
+    if was_watched:
+        held = None
+    # The linear model first, since it takes little of the time and none of the iterations.
+    for index in sorted(range(len(parts)), key=lambda index: not _is_aside(job, parts[index])):
+        part = parts[index]
+        if part.recipe is None or not part.shares.any():
+            continue
+        if _is_aside(job, part):
+            parts[index] = finish(job, choice, part, trainer.aside(), data, None)[0]
+        elif (trainer.ended is None or job.options.alpha is not None) and not was_watched:
+            parts[index], status, curve = finish(job, choice, part, trainer, data, held)
+    if status in (Status.NON_FINITE_START, Status.DIVERGED, Status.UNBOUNDED):
+        raise ValueError(f"The fit failed. {MESSAGES[status]}")
+    status = status if trainer.ended is None else trainer.ended
+    return replace(choice, parts=parts, validation_curve=curve), status
+
+
+def _is_aside(job: Job, part: Part) -> bool:
+    return job.options.hidden is None and part.recipe is not None and len(part.recipe.decays) == 1
+
+
+def _recalibrate(
+    job: Job, chosen: Choice, choice: Choice, sample: Sample, trainer: Trainer
+) -> Uncertainty:
+    if chosen.uncertainty is None:
+        return calibration.calibrate_on_training(job, choice, sample, trainer)
+    if job.rows_per_sampled == 1:
+        return chosen.uncertainty
+    # The more rows there are for each that was sampled, the less the training errors flatter.
+    gain = calibration.gain_of_training(chosen.model, choice.model, choice.table, sample)
+    return chosen.uncertainty.times(gain ** (1 - 1 / job.rows_per_sampled))
+
+
+# On a cluster these run on one worker, so that no rows come to the client.
+
+
+def _choose_on_worker(
+    job: Job, data: LocalDataset, held: LocalDataset | None
+) -> tuple[Choice, list[float]]:
+    sample = prepare(job, data, held)
+    if job.options.alpha is not None:
+        return as_given(job, sample), []
+    with _trainer(job.options.restarted(), True) as trainer, serial_blas():
+        choice = choose(job, sample, trainer)[0]
+    return choice, trainer.history.columns(with_starts=False)[0].tolist()
+
+
+def _recalibrate_on_worker(
+    job: Job, chosen: Choice, choice: Choice, data: LocalDataset, held: LocalDataset | None
+) -> Uncertainty:
+    with _trainer(job.options.restarted(), True) as trainer, serial_blas():
+        return _recalibrate(job, chosen, choice, prepare(job, data, held), trainer.aside())

@@ -1,0 +1,233 @@
+"""The judge for many rows: tries each candidate on folds, and weighs it by held-out loss."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._util.checks import Floats
+from ..model.ensemble import Ensemble
+from ..model.scaling import Scaling
+from ..training.trainer import Trainer
+from ..training.validation import EarlyStopping
+from . import candidates, stacking
+from . import constants as c
+from .candidates import Candidate
+from .finishing import train_until_level
+from .parts import Job, Part, Recipe
+from .path import Path, Trial, Tuned
+from .stacking import Held
+from .views import TargetScale, View, without_knee
+
+
+class HeldOut:
+    """`targets` and `scalings` each start with the plain one."""
+
+    def __init__(
+        self,
+        job: Job,
+        trainer: Trainer,
+        trial: Trial,
+        scalings: list[Scaling],
+        targets: list[TargetScale],
+    ) -> None:
+        self.job, self.trainer, self.trial, self.plain = job, trainer, trial, targets[0]
+        self.views = [View(scaling, target) for target in targets for scaling in scalings]
+        self.n_inputs, self.held = trial.inputs.shape[1], trial.held
+        self.rng = np.random.default_rng(job.seed)
+        self.tried: list[Tuned] = []
+        self.stopper: EarlyStopping | None = None
+        self.levels = np.ones(trial.loss.n_outputs)
+
+    def losses(self, predictions: Floats) -> Floats:
+        """For each judged output, of held-out predictions in y's units."""
+        return self.held.scaled(self.plain).losses(self.trial.loss, self.plain.encode(predictions))
+
+    @cached_property
+    def null_losses(self) -> Floats:
+        """Those of the best constant."""
+        y, weights, _ = self.held
+        return self.losses(np.tile(self.trial.loss.baseline(y, weights), (len(y), 1)))
+
+    def unexplained(self, predictions: Floats) -> Floats:
+        return self.losses(predictions) / (self.null_losses + 1e-100)
+
+    def try_linear(self) -> None:
+        """They cost little, and so are tried whatever the budget of iterations."""
+        aside = self.trainer.aside()
+        for view in self.views:
+            view = replace(view, scaling=without_knee(view.scaling))
+            candidate = candidates.linear(view, self.n_inputs, self.trial.loss)
+            path = Path(aside, candidate, self.trial)
+            self.tried.append(path.follow(self._draw(path), self.trial.size, self.levels)[0])
+        self.levels = self.tried[0].levels
+
+    def wild_rows(self) -> Any:
+        """The few rows, if any, that every linear model misses by far more than all the rest.
+
+        No fold can judge what one row does, and a network would bend far to reach it.
+        """
+        trial, is_wild = self.trial, np.ones(self.trial.y.shape, bool)
+        for tuned in self.tried:
+            view = tuned.candidate.view
+            line = Ensemble.unscaled(tuned.candidate.architecture, tuned.members[0], view.scaling)
+            errors = line.compute("outputs", trial.inputs, 1) - view.target.encode(trial.y)
+            sizes = np.nan_to_num(np.abs(errors))
+            usual = np.partition(sizes, -c.MOST_WILD_ROWS - 1, axis=0)[-c.MOST_WILD_ROWS - 1]
+            is_wild &= sizes > c.WILD_ERROR * np.maximum(usual, 1e-3)
+        return is_wild.any(axis=1)
+
+    def try_networks(self, size: float, budget: float) -> None:
+        """Sized for so many rows. It ends once the share `budget` of the fit's is spent."""
+        job, trainer = self.job, self.trainer
+        usual, *others = candidates.networks(
+            self._best_view(),
+            self.n_inputs,
+            self.trial.loss,
+            size,
+            job.options,
+        )
+        self._tune(usual, budget)
+        if job.options.hidden is not None or self.stopper:
+            return
+        if self.tried[-1].score > self.tried[0].score:
+            others = []  # where one kind cannot beat a line, another will not
+        unexplained = np.median(self.unexplained(self._predictions(self.tried[-1])[0]))
+        if unexplained > c.PLATEAU or (
+            self.n_inputs <= c.FEW_INPUTS and unexplained > c.NEARLY_EXACT
+        ):
+            # Small weights are nearly linear, and cannot find fine detail from there.
+            others.append(replace(usual, is_steep=True))
+        for candidate in others:
+            if trainer.ended is None and trainer.spent() < budget / 2:
+                self._tune(candidate, budget)
+
+    def _draw(self, path: Path) -> Floats:
+        return path.candidate.draw(path.count, self.trial.varies, self.rng)
+
+    @property
+    def _first_alpha(self) -> float:
+        return min(0.01 * self.trial.size, c.STRONGEST_START)
+
+    def _tune(self, candidate: Candidate, budget: float) -> None:
+        job, trainer = self.job, self.trainer
+        path = Path(trainer, candidate, self.trial)
+        if self.trial.is_validation and job.is_whole:
+            self.stopper = path.stop_early(job.options.patience)
+        members, alpha = self._draw(path), self._first_alpha * (1e-4 if candidate.is_steep else 1)
+        earlier, rival = self._earlier(candidate), self.tried[0].score
+        if earlier is not None and job.last and job.last.report:
+            members[: len(earlier)] = earlier[: len(members)]
+            alpha, rival = job.last.report.alpha / self.trial.row_weight or alpha, math.inf
+        best, is_finished = path.follow(
+            members, alpha, self.levels, budget, rival, earlier is not None
+        )
+        if self.stopper:
+            # The validation rows are never trained on, so this is the end of it.
+            if is_finished and trainer.ended is None:
+                path.start(best.members, best.alpha, best.levels)
+                train_until_level(trainer, job.options, self.trial.size, self.stopper)
+            if self.stopper.best:
+                members, value = self.stopper.best
+                best = replace(best, members=members, value=value, outputs=path.predict(members))
+        self.tried.append(best)
+
+    def _earlier(self, candidate: Candidate) -> Floats | None:
+        """A warm start's networks of this kind, without any stages that only map their outputs."""
+        wanted, ensembles = (
+            candidate.architecture,
+            self.job.last.model.ensembles if self.job.last else (),
+        )
+        for ensemble in () if candidate.is_steep else ensembles:
+            if ensemble.architecture.stages[: len(wanted.stages)] == wanted.stages:
+                return ensemble.members[:, : wanted.n_weights]
+        return None
+
+    def _best_view(self) -> View:
+        """By a short trial of a small network on each. Warped inputs and plain targets win ties."""
+        options = self.job.options
+        if options.is_linear:
+            return replace(self.views[0], scaling=without_knee(self.views[0].scaling))
+        views = sorted(self.views, key=lambda view: (view.target.is_log, not view.is_warped))
+        if len(views) == 1:
+            return views[0]
+        trial, aside = self.trial.thinned(c.SCALING_ROWS), self.trainer.aside()
+        found = []
+        for view in views:
+            candidate = candidates.small(view, self.n_inputs, trial.loss, "silu")
+            path = Path(aside, candidate, trial)
+            members = candidate.draw(path.count, trial.varies, np.random.default_rng(0))
+            outputs = path.glance(members, self._first_alpha / 10, self.levels).outputs
+            found.append(_in_users_units(view.target, outputs, trial.held)[0])
+        best, scaled, held = 0, list(map(self.plain.encode, found)), trial.held.scaled(self.plain)
+        for index, view in enumerate(views[1:], 1):
+            wins = stacking.is_better(trial.loss, scaled[index], scaled[best], held)
+            if view.target.is_log and not views[best].target.is_log:
+                lead = stacking.log_scale_lead(found[index], found[best], trial.held).mean()
+                wins = wins or lead > c.DECISIVE_LIKELIHOOD
+            best = index if wins else best
+        return views[best]
+
+    def _predictions(self, tuned: Tuned) -> tuple[Floats, Floats | float]:
+        return _in_users_units(tuned.candidate.view.target, tuned.outputs, self.held)
+
+    def parts(self) -> list[Part]:
+        """Every candidate tried, with its shares. A user's own network has them all."""
+        tried = self.tried if self.job.options.hidden is None else self.tried[-1:]
+        predictions, factors = zip(*map(self._predictions, tried), strict=True)
+        shares = np.ones((1, 1)) if len(tried) == 1 else self._shares(tried, predictions)
+        parts = []
+        for tuned, own, predicted, factor in zip(tried, shares, predictions, factors, strict=True):
+            candidate, alpha = tuned.candidate, tuned.alpha * self.trial.row_weight
+            # Each network was judged alone, and the mean of several bears less decay than one does.
+            is_averaged = candidate.count > 1 or self.job.options.hidden is None
+            alpha *= c.ENSEMBLE_DECAY if is_averaged and not candidate.is_linear else 1
+            # A search that was cut short keeps the network of every fold, to go on from.
+            is_free = self.job.options.hidden is None and self.job.options.n_networks is None
+            is_cut = self.trainer.ended is not None and is_free and not candidate.is_linear
+            members = tuned.members[: None if is_cut else candidate.count].copy()
+            decays = candidate.decays(alpha, tuned.members, tuned.loss)
+            recipe = Recipe(candidate, members, decays, tuned.loss, factor)
+            description = candidates.describe(candidate.architecture, len(members))
+            own = own * np.ones(self.trial.loss.n_outputs)
+            parts.append(
+                Part(
+                    description,
+                    recipe.ensemble(members),
+                    own,
+                    alpha,
+                    tuned.value,
+                    predicted,
+                    recipe,
+                )
+            )
+        return parts
+
+    def _shares(self, tried: list[Tuned], predictions: tuple[Floats, ...]) -> Floats:
+        scale = self.plain
+        is_log = np.array([tuned.candidate.view.target.is_log for tuned in tried])
+        allowed = np.arange(len(tried))
+        for index in np.flatnonzero(is_log):
+            rivals = (predictions[rival] for rival in np.flatnonzero(~is_log))
+            leads = [stacking.log_scale_lead(predictions[index], p, self.held) for p in rivals]
+            if np.min(leads) > c.DECISIVE_LIKELIHOOD:
+                allowed, scale = np.flatnonzero(is_log), tried[index].candidate.view.target
+        scaled = np.array([scale.encode(predictions[index]) for index in allowed])
+        found = stacking.stack(self.trial.loss, scaled, self.held.scaled(scale))
+        shares = np.zeros((len(tried), found.shape[1]))
+        shares[allowed] = found
+        return shares
+
+
+def _in_users_units(
+    target: TargetScale, outputs: Floats, held: Held
+) -> tuple[Floats, Floats | float]:
+    """The predictions, and the factor in them that corrects a log scale's bias (Duan 1983)."""
+    predictions, (y, weights, _) = target.decode(outputs), held
+    if not target.is_log:
+        return predictions, 1.0
+    ratios = np.clip(y / np.maximum(predictions, 1e-300), 0, 100)
+    factor = weights @ np.nan_to_num(ratios) / (weights @ ~np.isnan(y) + 1e-300)
+    return predictions * (factor := np.where(factor > 0, factor, 1)), factor

@@ -1,0 +1,102 @@
+"""Weighs candidates by how well their held-out predictions do together."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from .._util.checks import Floats
+from ..model.losses import Loss
+from . import constants as c
+from .views import TargetScale
+
+
+class Held(NamedTuple):
+    """Held-out targets, with their rows' weights and group numbers."""
+
+    y: Floats
+    weights: Floats
+    groups: Any
+
+    @property
+    def n_groups(self) -> int:
+        return len(np.unique(self.groups))
+
+    def scaled(self, scale: TargetScale) -> "Held":
+        return self._replace(y=scale.encode(self.y))
+
+    def losses(self, loss: Loss, predictions: Floats) -> Floats:
+        return loss.means(predictions, self.y, self.weights)
+
+
+def leads(loss: Loss, new: Floats, old: Floats, held: Held) -> tuple[Floats, Floats]:
+    """How much lower the new predictions' mean loss is, and its standard error over the groups."""
+    with np.errstate(all="ignore"):
+        gains = np.nan_to_num(loss.pointwise(old, held.y) - loss.pointwise(new, held.y))
+    gains, shares = gains.clip(-1e100, 1e100), held.weights / held.weights.sum()
+    lead = shares @ gains
+    by_group = [np.bincount(held.groups, shares * own) for own in (gains - lead).T]
+    return lead, np.linalg.norm(by_group, axis=1)
+
+
+def is_better(loss: Loss, new: Floats, old: Floats, held: Held) -> bool:
+    """By more than a standard error, over all the outputs together."""
+    lead, error = leads(loss, new, old, held)
+    return bool(lead.sum() > np.linalg.norm(error))
+
+
+def stack(loss: Loss, predictions: Floats, held: Held) -> Floats:
+    """A share for each candidate and judged output.
+
+    The candidates come simplest first. Each is let in only if the mixture with it beats the one
+    without by a standard error, so that luck alone earns no share.
+    """
+    losses = np.array([held.losses(loss, one) for one in predictions])
+    shares = np.zeros_like(losses)
+    shares[0] = 1
+    for index in range(1, len(predictions)):
+        is_allowed = shares > 0
+        is_allowed[index] = True
+        is_allowed &= losses <= c.WORST_PARTNER * np.where(is_allowed, losses, np.inf).min(axis=0)
+        new = _greedy(loss, predictions[: index + 1], is_allowed, held)
+        mixed = ((own[:, None] * predictions).sum(axis=0) for own in (new, shares))
+        lead, error = leads(loss, next(mixed), next(mixed), held)
+        shares = np.where(lead > np.where(shares[0] == 1, c.FIRST_LEAD, 1) * error, new, shares)
+    return shares
+
+
+def _greedy(loss: Loss, predictions: Floats, is_allowed: Any, held: Held) -> Floats:
+    """Ensemble selection with replacement (Caruana et al. 2004)."""
+    columns, counts = np.arange(is_allowed.shape[1]), np.zeros(is_allowed.shape)
+    best, lowest, total = counts.copy(), np.full(len(columns), np.inf), 0 * predictions[0]
+    scores = np.full(is_allowed.shape, np.inf)
+    for step in range(1, c.STACKING_STEPS + 1):
+        for index in np.flatnonzero(is_allowed.any(axis=1)):
+            scores[index] = held.losses(loss, (total + predictions[index]) / step)
+        picks = np.where(is_allowed, scores, np.inf).argmin(axis=0)
+        counts[picks, columns] += 1
+        total += np.take_along_axis(predictions, picks[None, None], axis=0)[0]
+        gains = scores[picks, columns] < (1 - 1e-9) * lowest
+        best[:, gains], lowest[gains] = counts[:, gains] / step, scores[picks, columns][gains]
+    return best
+
+
+def log_scale_lead(logged: Floats, plain: Floats, held: Held) -> Floats:
+    """By how many nats a row errors that are normal in log(y) are likelier than those in y."""
+    y, weights, _ = held
+
+    def mean(values: Floats) -> Floats:
+        return weights @ np.nan_to_num(values) / (weights @ ~np.isnan(values) + 1e-300)
+
+    with np.errstate(all="ignore"):
+        relative, absolute = (
+            mean(np.log(logged / y) ** 2),
+            mean(((plain - y) / np.nanmax(y, 0)) ** 2),
+        )
+        return np.log(absolute / relative) / 2 - mean(np.log(y / np.nanmax(y, 0)))
+
+
+def trust(first: Floats, second: Floats) -> Floats:
+    """The share of the first of two judges' models, given the loss that each judge reports."""
+    share = expit(c.TRUST_POWER * (np.log(second + 1e-300) - np.log(first + 1e-300)))
+    return np.where(share < c.LEAST_SHARE, 0, np.where(share > 1 - c.LEAST_SHARE, 1, share))
