@@ -96,8 +96,8 @@ class Uncertainty(Description):
         """With the deviation within the data multiplied by these, one for each output."""
         assert self.multiplier is not None
         scale = self.multiplier.y_scale
-        factors = np.mean(factors) if len(scale) == 1 else factors
-        return replace(self, multiplier=replace(self.multiplier, y_scale=scale * factors))
+        scale = scale * (np.mean(factors) if len(scale) == 1 else factors)
+        return replace(self, multiplier=replace(self.multiplier, y_scale=scale))
 
     def base(
         self, model: Mixture, inputs: Floats, posteriors: Floats | float, n_threads: int
@@ -128,7 +128,7 @@ class Uncertainty(Description):
                 n_means = self.multiplier.architecture.layer_sizes[0] - inputs.shape[1]
                 features = np.hstack([inputs, np.nan_to_num(mean[:, :n_means])])
                 variance *= self.multiplier.compute("outputs", features, n_threads) ** 2
-            reach = self.reach.variance(outside, is_unknown) if self.reach else 0
+            reach = self.reach.variance(outside, is_unknown) if self.reach else 0.0
             variances = np.stack([variance, variance + reach], axis=-1)
             return self.scale[:, None] * np.sqrt(np.fmin(variances, 1e200))
 

@@ -62,7 +62,7 @@ def calibrate(
     is_pooled = len(scale) > c.FEW_OUTPUTS
     features = inputs if is_pooled else np.hstack([inputs, np.nan_to_num(mean)])
     sizes = np.sqrt(_mean(scores.T**2))[:, None] if is_pooled else np.abs(scores)
-    multiplier = _multiplier(features, sizes, sample.only(rows).unweighted(), trainer)
+    multiplier = _multiplier(features, sizes, choice.table, sample.only(rows).unweighted(), trainer)
     scores /= multiplier.compute("outputs", features, 1)
     unit = np.sqrt(_mean(scores.reshape(-1, sizes.shape[1]) ** 2)).clip(1e-3)
     quantiles = _quantiles(scores / unit, len(np.unique(sample.groups[rows])))
@@ -150,7 +150,9 @@ def _determined(part: Part, inputs: Floats, y: Floats, total_weight: float) -> f
     return sum((p / (p + decay)).sum() for p, decay in zip(products, least, strict=True))
 
 
-def _multiplier(features: Floats, sizes: Floats, sample: Sample, trainer: Trainer) -> Ensemble:
+def _multiplier(
+    features: Floats, sizes: Floats, table: Table, sample: Sample, trainer: Trainer
+) -> Ensemble:
     """A small network for how the errors' sizes vary, if it beats a constant on held-out rows."""
     (n_rows, n_features), n_outputs = features.shape, sizes.shape[1]
     constant = Architecture.of([n_features, n_outputs], ["exp"])
@@ -160,7 +162,7 @@ def _multiplier(features: Floats, sizes: Floats, sample: Sample, trainer: Traine
     loss, weights = Gamma("exp", n_outputs, has_gaps=True), np.ones(n_rows)
     # An exact zero has no logarithm, and one wild error should not shape the rest.
     sizes = np.clip(sizes / _mean(sizes).clip(1e-300), 0.01, 20)
-    scalings, varies = input_scalings(features, weights)
+    scalings, varies = input_scalings(features, weights, table)
     view = View(scalings[-1], TargetScale.plain(sizes, weights, loss))
     trial = Trial(
         features, sizes, sample.groups, sample.folds(2, 2), False, loss, n_rows, 1.0, varies

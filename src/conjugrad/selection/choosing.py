@@ -34,7 +34,7 @@ def _scales(job: Job, sample: Sample) -> tuple[Table, list[Scaling], Any]:
     rows = rows[spread_order(len(rows), 0, min(len(rows), c.SCALING_ROWS))]
     values, weights = sample.values[rows], sample.weights[rows]
     table = job.table if job.last else complete_table(job.table, job.missing, values, weights)
-    return table, *input_scalings(table.inputs(values), weights)
+    return table, *input_scalings(table.inputs(values), weights, table)
 
 
 def as_given(job: Job, sample: Sample) -> Choice:
@@ -155,7 +155,8 @@ def _weigh(
     is_few = n_rows <= most_rows and sample.is_independent and trial.loss.n_outputs <= c.FEW_OUTPUTS
     if can_race and is_few:
         race(range(trial.loss.n_outputs), c.EVIDENCE_BUDGET * budget)
-    if raced and (unexplained_by_race() < c.BEYOND_HELD_OUT).all():
+    enough = c.BEYOND_HELD_OUT if sample.size >= c.LEAST_HELD_OUT_ROWS else np.inf
+    if raced and (unexplained_by_race() < enough).all():
         return raced
     judge.try_networks(job.size(sample.size) * sample.informative_share, budget)
     held = judge.parts()
@@ -166,7 +167,7 @@ def _weigh(
         race(nearly_exact[: c.FEW_OUTPUTS], budget)
     if not raced:
         return held
-    trust = stacking.trust(unexplained_by_race(), unexplained)
+    trust = stacking.trust(unexplained_by_race(), unexplained, sample.size, n_rows)
     if is_rule:
         trust = np.ones(1)
     elif options.hidden is not None:

@@ -112,6 +112,12 @@ TRUTH_TABLE_TRIALS = 100
 # and a share below the least is dropped.
 TRUST_POWER = 4
 LEAST_SHARE = 0.03
+# Held-out rows are a noisy judge of few rows, so the evidence's log odds gain this over the rows.
+EVIDENCE_EDGE = 100
+# The most that each row can take from those log odds.
+DOUBT_PER_ROW = 0.05
+# Below this many they could not outweigh that, and their networks are not tried.
+LEAST_HELD_OUT_ROWS = 16
 # The evidence's errors flatter it, so to supply a user's one network it needs this much trust.
 TRUST_ALONE = 0.8
 # Held-out networks do not get below this share unexplained on few rows, and so are not tried.

@@ -58,7 +58,8 @@ class HeldOut:
         """They cost little, and so are tried whatever the budget of iterations."""
         aside = self.trainer.aside()
         for view in self.views:
-            view = replace(view, scaling=without_knee(view.scaling))
+            if not view.target.is_log:  # under an exponential, a far input needs the knee
+                view = replace(view, scaling=without_knee(view.scaling))
             candidate = candidates.linear(view, self.n_inputs, self.trial.loss)
             path = Path(aside, candidate, self.trial)
             self.tried.append(path.follow(self._draw(path), self.trial.size, self.levels)[0])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._util.checks import Floats
-from ..model.losses import Loss
+from ..model.losses import Loss, Quantile, SquaredError
 from . import constants as c
 from .views import TargetScale
 
@@ -59,9 +59,15 @@ def stack(loss: Loss, predictions: Floats, held: Held) -> Floats:
         is_allowed[index] = True
         is_allowed &= losses <= c.WORST_PARTNER * np.where(is_allowed, losses, np.inf).min(axis=0)
         new = _greedy(loss, predictions[: index + 1], is_allowed, held)
-        mixed = ((own[:, None] * predictions).sum(axis=0) for own in (new, shares))
-        lead, error = leads(loss, next(mixed), next(mixed), held)
-        shares = np.where(lead > np.where(shares[0] == 1, c.FIRST_LEAD, 1) * error, new, shares)
+        mixed, before = ((own[:, None] * predictions).sum(axis=0) for own in (new, shares))
+        needed = np.where(shares[0] == 1, c.FIRST_LEAD, 1)
+        lead, error = leads(loss, mixed, before, held)
+        is_clear = lead > needed * error
+        if isinstance(loss, SquaredError) and not loss.is_pooled:
+            # A few large errors can hide a steady lead, which the absolute errors then show.
+            steady, error = leads(Quantile(loss.output, loss.n_outputs), mixed, before, held)
+            is_clear |= (lead > 0) & (steady > c.FIRST_LEAD * error)
+        shares = np.where(is_clear, new, shares)
     return shares
 
 
@@ -96,7 +102,11 @@ def log_scale_lead(logged: Floats, plain: Floats, held: Held) -> Floats:
         return np.log(absolute / relative) / 2 - mean(np.log(y / np.nanmax(y, 0)))
 
 
-def trust(first: Floats, second: Floats) -> Floats:
-    """The share of the first of two judges' models, given the loss that each judge reports."""
-    share = expit(c.TRUST_POWER * (np.log(second + 1e-300) - np.log(first + 1e-300)))
+def trust(raced: Floats, held: Floats, size: float, n_distinct: int) -> Floats:
+    """The share of the evidence's model, given the loss that each judge reports and the rows."""
+    lead = c.TRUST_POWER * (np.log(held + 1e-300) - np.log(raced + 1e-300))
+    # Among few rows, leaving out one at an edge can be all of a leave-one-out loss. That cannot
+    # happen where rows are repeated.
+    most_doubt = c.DOUBT_PER_ROW * size * size / n_distinct
+    share = expit(np.maximum(lead, -most_doubt) + c.EVIDENCE_EDGE / size)
     return np.where(share < c.LEAST_SHARE, 0, np.where(share > 1 - c.LEAST_SHARE, 1, share))

@@ -71,11 +71,15 @@ def suits_log(positive: Floats) -> bool:
     return bool(np.exp(logs - logs.max()).std() > logs.std() * np.exp(logs.mean() - logs.max()))
 
 
-def input_scalings(inputs: Floats, weights: Floats) -> tuple[list[Scaling], NDArray[np.bool_]]:
+def input_scalings(
+    inputs: Floats, weights: Floats, table: Table
+) -> tuple[list[Scaling], NDArray[np.bool_]]:
     """The plain scaling, then a warped one if any column calls for it; and which inputs vary."""
     offset, scale = moments(inputs, weights, is_robust=True)
     # A category or flag keeps its unit size, or a rare one would become an outlier.
     is_switch, varies = ((inputs == 0) | (inputs == 1)).all(axis=0), scale > 0
+    for block in table.category_blocks:
+        is_switch[block] = True
     scale = np.where(varies, np.where(is_switch, 0.5, scale), np.maximum(np.abs(offset), 1))
     plain = replace(Scaling.affine(offset, scale), knee=np.full(len(scale), 2 * c.HEAVY_TAIL))
     warped = copy.deepcopy(plain)
