@@ -52,7 +52,7 @@ def race(
         before = contest.iterations
         contest.advance(trainer.stride(STRIDE), trainer.pool.map)
         trainer.count([contest.value] * (contest.iterations - before), lambda: contest.weights)
-    members = contest.results(trainer.pool.map)
+    members = contest.results(trainer.pool.map, min(trial.loss.n_outputs, c.FEW_OUTPUTS))
     return [_part(m, views[m.view], trial, rows, output, contest.value) for m in members]
 
 

@@ -128,7 +128,7 @@ TEMPERING = 0.15
 LINEAR_LOG_ODDS = 1.0
 # Each member costs time at every prediction. A fourth, or one at longer odds, changes little.
 MOST_MEMBERS, LEAST_ODDS = 3, 0.05
-# Numbers in all the members' posteriors together: 11.2 MB.
+# Numbers in all of a model's posteriors together: 11.2 MB.
 POSTERIOR_ROOM = 1_400_000
 # A direction whose eigenvalue is under this share of the noise keeps 99% of its prior variance.
 NEGLIGIBLE_EIGENVALUE = 0.01

@@ -82,10 +82,10 @@ def _member(candidate: Candidate, share: float, room: int) -> Member:
     )
 
 
-def mixture(order: Sequence[Candidate], each: Each) -> list[Member]:
+def mixture(order: Sequence[Candidate], each: Each, room: int) -> list[Member]:
     """Members from ranked candidates. A larger share gets more room for its posterior."""
     shares = odds(order)
     shares = shares[shares >= c.LEAST_ODDS]
     shares /= shares.sum()
-    rooms = c.POSTERIOR_ROOM * (shares + 1 / len(shares)) / 2
+    rooms = room * (shares + 1 / len(shares)) / 2
     return list(each(lambda k: _member(order[k], shares[k], int(rooms[k])), range(len(shares))))

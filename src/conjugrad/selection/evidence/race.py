@@ -109,9 +109,13 @@ class Race:
                 self._halve()
         return self.finished
 
-    def results(self, each: Each = map) -> list[Member]:
-        """The members that carry weight, the best first. The race can go on afterwards."""
-        return mixture(ranked(self._entered)[: 1 if self._named else c.MOST_MEMBERS], each)
+    def results(self, each: Each = map, n_races: int = 1) -> list[Member]:
+        """The members that carry weight, the best first. The race can go on afterwards.
+
+        A model's `n_races` share the room that its file has for posteriors.
+        """
+        order = ranked(self._entered)[: 1 if self._named else c.MOST_MEMBERS]
+        return mixture(order, each, c.POSTERIOR_ROOM // n_races)
 
     def _run(self, limit: int, each: Each) -> None:
         runners = [one for one in self._live if not (self._piloting and one in self._resumed)]
