@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +10,9 @@ quiet = {"deadline": None, "database": None, "suppress_health_check": list(Healt
 settings.register_profile("quick", max_examples=40, derandomize=True, **quiet)
 settings.register_profile("long", max_examples=1500, **quiet)
 settings.load_profile("quick")
+
+# A shell's background job ignores Ctrl-C, for which some tests wait.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=_core.instruction_sets())

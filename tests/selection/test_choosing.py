@@ -11,6 +11,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
 
 from conjugrad import MLPClassifier, MLPRegressor, Status
+from conjugrad.selection import few_rows
+from conjugrad.selection.evidence import Race
 
 DIABETES = load_diabetes(return_X_y=True, scaled=False)
 SEEN, NEW = ([part[rows] for part in DIABETES] for rows in (slice(300), slice(300, None)))
@@ -331,3 +333,12 @@ def test_gamma_finds_the_mean(rng):
 def test_a_bad_quantile_is_named(wave, quantile):
     with pytest.raises(ValueError, match="quantile must be"):
         R(loss="quantile", quantile=quantile).fit(*wave)
+
+
+@pytest.mark.parametrize(("sizes", "is_raced"), [((10,), True), ((250, 250), False)])
+def test_a_named_network_is_raced_only_if_that_is_affordable(rng, monkeypatch, sizes, is_raced):
+    races = []
+    monkeypatch.setattr(few_rows, "Race", lambda *a, **k: races.append(Race(*a, **k)) or races[0])
+    X = rng.uniform(size=(900, 3))
+    R(*sizes, max_iter=10).fit(X, np.sin(3 * X[:, 0]))
+    assert bool(races) == is_raced

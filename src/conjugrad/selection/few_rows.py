@@ -16,7 +16,7 @@ from ..model.table import Table
 from ..model.uncertainty import Posterior
 from ..training.trainer import Trainer
 from . import constants as c
-from .evidence import Member, Network, Race
+from .evidence import Member, Network, Race, is_affordable
 from .evidence import View as RaceView
 from .parts import Job, Part
 from .path import Trial
@@ -40,6 +40,8 @@ def race(
     rows = np.flatnonzero(~np.isnan(y))
     views = _views(job, trial.inputs[rows], y[rows, None], weights[rows], scalings)
     rows = rows[spread_order(len(rows), 0, min(len(rows), c.MOST_EVIDENCE_ROWS))]
+    if options.hidden and not is_affordable(len(rows), trial.inputs.shape[1], options.hidden):
+        return []
     contest = Race(
         [_scaled(view, trial.inputs[rows], y[rows, None]) for view in views],
         weights[rows] / trial.row_weight,

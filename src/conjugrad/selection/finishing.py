@@ -37,9 +37,12 @@ def train_until_level(
             least = c.LEVEL_GAIN
         else:
             # The decay was judged after few iterations, so many more would fit the noise. Only a
-            # steep fall, as on exact data, is worth following.
+            # steep fall, as on exact data, is worth following. A mean of networks averages the
+            # noise away, but a lone one must gain more than noise could give it.
             by_noise = noise_gain(trainer.runs[0].function.size, size)
-            least = min(by_noise, c.FIRST_GAIN) if window == 0 else c.STEEP_GAIN
+            is_alone = options.hidden is not None and len(trainer.runs) == 1
+            steep = max(by_noise, c.STEEP_GAIN) if is_alone else c.STEEP_GAIN
+            least = min(by_noise, c.FIRST_GAIN) if window == 0 else steep
         if before - trainer.value <= least * before:
             return Status.LEVELLED
     return Status.MAX_ITER

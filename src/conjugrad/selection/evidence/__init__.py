@@ -3,6 +3,6 @@
 from .candidate import Network
 from .members import Member
 from .problem import View
-from .race import Race
+from .race import Race, is_affordable
 
-__all__ = ["Member", "Network", "Race", "View"]
+__all__ = ["Member", "Network", "Race", "View", "is_affordable"]

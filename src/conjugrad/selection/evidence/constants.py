@@ -117,6 +117,9 @@ MOST_STEPS = 256
 WORK_PER_ROW = 5e7
 # Networks are kept narrow enough for the budget to buy this many steps in all.
 FEWEST_AFFORDABLE_STEPS = 300
+# A network that the user names is raced only if the budget buys it this many, since it may go on
+# to MOST_STEPS whatever they cost.
+FEWEST_NAMED_STEPS = 64
 # One rung may use this share of the work that is left.
 RUNG_SHARE = 1 / 3
 

@@ -10,6 +10,7 @@ from .candidate import Candidate, Network
 from .members import Each, Member, mixture, odds, ranked, whole_network
 from .problem import Problem, View
 from .screening import screened
+from .training import step_work
 
 
 def _guides(pilots: Sequence[Candidate]) -> list[Candidate]:
@@ -21,6 +22,12 @@ def _guides(pilots: Sequence[Candidate]) -> list[Candidate]:
         if chance >= c.LEAST_ODDS and pilot.problem is not order[0].problem
     ]
     return [order[0], *rivals[:1]]
+
+
+def is_affordable(n_rows: int, n_inputs: int, hidden: Sequence[int]) -> bool:
+    """Whether a named network is small enough for a race. The others are made to fit the budget."""
+    work = step_work([n_inputs, *hidden, 1], n_rows)
+    return work * c.FEWEST_NAMED_STEPS <= c.WORK_PER_ROW * n_rows
 
 
 class Race:
