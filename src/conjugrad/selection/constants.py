@@ -21,6 +21,8 @@ LEAST_GAP = 2.0
 GAP_CHANCE = 0.01
 # A larger cluster is a feature of the data, not one observation repeated.
 LARGEST_CLUSTER = 100
+# So are clusters within which the inputs account for this share of y's variance, as in a sweep.
+MOST_EXPLAINED_WITHIN = 0.02
 # A sample of fewer than one row in this many seldom has two from one cluster.
 THIN_SAMPLE = 5
 # Columns with few levels repeat by chance. If a row is expected to meet this many equals, copies

@@ -47,16 +47,41 @@ def repeats_by_chance(distinct: Floats) -> bool:
     return True
 
 
+def _projected(points: Floats) -> Floats:
+    if points.shape[1] <= DIRECTIONS:
+        return points
+    return points @ np.random.default_rng(0).normal(size=(points.shape[1], DIRECTIONS))
+
+
 def near_rows(points: Floats) -> Labels:
     """Labels for distinct points, alike within each tight cluster, by single linkage."""
-    if points.shape[1] > DIRECTIONS:
-        points = points @ np.random.default_rng(0).normal(size=(points.shape[1], DIRECTIONS))
+    points = _projected(points)
     radius = _cluster_radius(points)
     if not radius:
         return np.arange(len(points))
     graph = radius_neighbors_graph(points, radius)
     labels = csgraph.connected_components(graph, directed=False)[1]
     return without(labels, np.bincount(labels)[labels] > _largest_cluster(len(points)))
+
+
+def explained_within(labels: Labels, points: Floats, y: Floats) -> float:
+    """The share of y's variance that the points' differences within clusters account for.
+
+    This is the fixed-effects regression of panel data, less what it would explain by chance.
+    """
+    _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(counts) == len(labels):
+        return 0.0
+    centred = np.nan_to_num(y - np.nansum(y, 0) / np.maximum(np.isfinite(y).sum(0), 1))
+    both = np.hstack([_projected(points), centred / np.maximum(centred.std(axis=0), 1e-300)])
+    means = coo_array((1 / counts[labels], (labels, np.arange(len(labels))))).tocsr() @ both
+    inputs, targets = np.hsplit(both - means[labels], [-y.shape[1]])
+    slopes, _, rank, _ = np.linalg.lstsq(inputs, targets)
+    freedom = len(labels) - len(counts)
+    if freedom <= 2 * rank:
+        return 0.0
+    left = np.mean((targets - inputs @ slopes) ** 2) * freedom / (freedom - rank)
+    return float(np.mean(targets**2) - left)
 
 
 def without(labels: Labels, is_freed: NDArray[np.bool_]) -> Labels:

@@ -106,6 +106,8 @@ class Sample:
             # A cluster that is most of a class is what there is to learn.
             in_class = np.bincount(self.labels)[self.labels]
             near = groups.without(near, np.bincount(near)[near] > in_class / 2)
+        elif groups.explained_within(near, points, self.y) > c.MOST_EXPLAINED_WITHIN:
+            return self
         return replace(self, groups=groups.joined(self.groups, near))
 
     def with_validation(self, held: LocalDataset) -> "Sample":
