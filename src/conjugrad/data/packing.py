@@ -61,6 +61,11 @@ def spread_order(n_rows: int, first: int, count: int) -> NDArray[np.intp]:
     return (first * stride % n_rows + np.arange(count) * stride) % n_rows
 
 
+def spread_sample(n_rows: int, most: int) -> NDArray[np.intp]:
+    """At most so many of the rows, evenly spread."""
+    return spread_order(n_rows, 0, min(n_rows, most))
+
+
 def _take(array: Any, rows: NDArray[np.intp]) -> Any:
     """`take` is thrice as fast as indexing, but would copy the whole of a strided array."""
     is_plain = isinstance(array, np.ndarray) and array.flags.c_contiguous and array.flags.aligned

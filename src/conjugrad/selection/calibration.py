@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from .._util.checks import Floats
-from ..data.packing import Encoding, LocalRows, spread_order
+from ..data.packing import Encoding, LocalRows, spread_sample
 from ..model.architecture import Architecture, Parameters
 from ..model.ensemble import Ensemble, Mixture
 from ..model.losses import Gamma
@@ -30,9 +30,7 @@ def calibrate(
 
     Sample weights play no part: they may be precisions, and a new row comes without one.
     """
-    kept = _some(
-        len(rows), min(c.SCALING_ROWS, c.MOST_SAMPLE_VALUES // 4 // job.loss.n_outputs + 2)
-    )
+    kept = spread_sample(len(rows), _most_rows(job.loss.n_outputs))
     rows, predictions, parts, model = rows[kept], predictions[kept], choice.parts, choice.model
     inputs, y = choice.table.inputs(sample.values[rows]), sample.y[rows]
     scale = TargetScale.plain(sample.y, sample.weights, job.loss).scale
@@ -86,7 +84,7 @@ def calibrate_on_training(
     and Wahba 1979).
     """
     rows = sample.validation.rows if sample.validation else np.arange(len(sample.y))
-    rows = rows[_some(len(rows), c.SCALING_ROWS)]
+    rows = rows[spread_sample(len(rows), c.SCALING_ROWS)]
     inputs, y = choice.table.inputs(sample.values[rows]), sample.y[rows]
     predictions = choice.model.compute("outputs", inputs, 1)
     uncertainty = calibrate(job, choice, sample, rows, predictions, trainer)
@@ -99,16 +97,15 @@ def calibrate_on_training(
 
 def gain_of_training(before: Mixture, after: Mixture, table: Table, sample: Sample) -> Floats:
     """The factor by which training on all the rows shrank each output's errors, if it did."""
-    rows = _some(
-        len(sample.y), min(c.SCALING_ROWS, c.MOST_SAMPLE_VALUES // 4 // sample.y.shape[1] + 2)
-    )
+    rows = spread_sample(len(sample.y), _most_rows(sample.y.shape[1]))
     inputs, y = table.inputs(sample.values[rows]), sample.y[rows]
     old, new = (_mean(np.abs(model.compute("outputs", inputs, 1) - y)) for model in (before, after))
     return np.clip(new / np.maximum(old, 1e-300), 0.01, 1)
 
 
-def _some(n_rows: int, most: int) -> Any:
-    return spread_order(n_rows, 0, min(n_rows, most))
+def _most_rows(n_outputs: int) -> int:
+    """Fewer where there are many outputs, since several arrays of errors are held at once."""
+    return min(c.SCALING_ROWS, c.MOST_SAMPLE_VALUES // 4 // n_outputs + 2)
 
 
 def _mean(values: Floats) -> Floats:

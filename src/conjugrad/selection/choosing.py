@@ -7,7 +7,7 @@ import numpy as np
 
 from .._util.checks import Floats
 from ..data.dataset import LocalDataset
-from ..data.packing import spread_order
+from ..data.packing import spread_sample
 from ..model.losses import LogLoss, SquaredError
 from ..model.scaling import Scaling
 from ..model.table import Table
@@ -31,7 +31,7 @@ def prepare(job: Job, data: LocalDataset, held: LocalDataset | None) -> Sample:
 def _scales(job: Job, sample: Sample) -> tuple[Table, list[Scaling], Any]:
     """The completed table, its inputs' scalings, and which of those inputs vary."""
     rows = np.flatnonzero(sample.weights)
-    rows = rows[spread_order(len(rows), 0, min(len(rows), c.SCALING_ROWS))]
+    rows = rows[spread_sample(len(rows), c.SCALING_ROWS)]
     values, weights = sample.values[rows], sample.weights[rows]
     table = job.table if job.last else complete_table(job.table, job.missing, values, weights)
     return table, *input_scalings(table.inputs(values), weights, table)

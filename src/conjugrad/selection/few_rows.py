@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._util.checks import Floats
-from ..data.packing import spread_order
+from ..data.packing import spread_sample
 from ..data.schema import FEW_LEVELS
 from ..model.ensemble import Ensemble, Mixture
 from ..model.losses import LogLoss
@@ -39,7 +39,7 @@ def race(
     y, options = trial.y[:, output], job.options
     rows = np.flatnonzero(~np.isnan(y))
     views = _views(job, trial.inputs[rows], y[rows, None], weights[rows], scalings)
-    rows = rows[spread_order(len(rows), 0, min(len(rows), c.MOST_EVIDENCE_ROWS))]
+    rows = rows[spread_sample(len(rows), c.MOST_EVIDENCE_ROWS)]
     if options.hidden and not is_affordable(len(rows), trial.inputs.shape[1], options.hidden):
         return []
     contest = Race(

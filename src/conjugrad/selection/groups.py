@@ -9,7 +9,7 @@ from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import radius_neighbors_graph
 
 from .._util.checks import Floats
-from ..data.packing import spread_order
+from ..data.packing import spread_sample
 from . import constants as c
 
 Labels = NDArray[np.intp]
@@ -112,7 +112,7 @@ def _cluster_radius(points: Floats) -> float:
     most = _largest_cluster(len(points))
     if most < 2:
         return 0.0
-    probes = points[spread_order(len(points), 0, min(PROBES, len(points)))]
+    probes = points[spread_sample(len(points), PROBES)]
     distances = np.sort(np.partition(euclidean_distances(probes, points), most)[:, : most + 1])
     # The first is the probe itself, and rounding hides anything this close.
     logs = np.log(distances[:, 1:] + 1e-6)

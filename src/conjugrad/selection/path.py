@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .._util.checks import Floats
-from ..data.packing import Encoding, LocalRows, spread_order
+from ..data.packing import Encoding, LocalRows, spread_sample
 from ..model.ensemble import Ensemble
 from ..model.losses import Huber, Loss
 from ..training.problem import Decays, Problem
@@ -56,7 +56,7 @@ class Trial:
         folds = []
         for fold in self.folds[:2]:
             rows, training = np.flatnonzero(fold.training), np.zeros_like(fold.training)
-            rows = rows[spread_order(len(rows), 0, min(len(rows), most))]
+            rows = rows[spread_sample(len(rows), most)]
             training[rows] = fold.training[rows]
             folds.append(fold._replace(training=training))
         return replace(self, folds=folds)
