@@ -11,3 +11,4 @@ cdef void add_gram(int n, int depth, const double* a, double keep, double* out,
 cdef bint factor_positive(int n, double* matrix, int row) noexcept nogil
 cdef void solve_factored(int n, double* factor, int row, int count, double* x) noexcept nogil
 cdef void invert_factored(int n, double* factor, int row) noexcept nogil
+cdef bint diagonalise(int n, double* matrix, int row, double* values, double* room) noexcept nogil

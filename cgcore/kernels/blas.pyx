@@ -68,3 +68,10 @@ cdef void invert_factored(int n, double* factor, int row) noexcept nogil:
     """Puts the inverse's upper triangle in place of the factor."""
     cdef int info
     cython_lapack.dpotri("L", &n, factor, &row, &info)
+
+
+cdef bint diagonalise(int n, double* matrix, int row, double* values, double* room) noexcept nogil:
+    """Puts a symmetric matrix's eigenvectors in its rows. `room` is as large, and row >= 3."""
+    cdef int info, size = n * row
+    cython_lapack.dsyev("V", "L", &n, matrix, &row, values, room, &size, &info)
+    return info == 0

@@ -1,5 +1,8 @@
 # The SIMD kernels of tiles/. tiles.h says what each does.
 
+from libc.stdint cimport int64_t
+
+
 cdef extern from "tiles.h" nogil:
     const int TILE_ALIGN
 
@@ -17,6 +20,15 @@ cdef extern from "tiles.h" nogil:
         double* out
         Py_ssize_t out_row
 
+    ctypedef struct Lookups:
+        Py_ssize_t count, cols, width, n_columns
+        const double* positions
+        const int64_t* first_rows
+        const int64_t* interpolates
+        const int64_t* starts
+        const int64_t* rows
+        const double* values
+
     ctypedef struct Kernels:
         const char* name
         int lanes
@@ -29,6 +41,8 @@ cdef extern from "tiles.h" nogil:
                        Py_ssize_t out_row) nogil
         void activate(Activation kind, Py_ssize_t count, double* z, double* slope) nogil
         void softmax(Py_ssize_t m, Py_ssize_t cols, double* z, double* log_p) nogil
+        void gather(const Lookups* lookups, const double* table, double* tile) nogil
+        void scatter(const Lookups* lookups, const double* tile, double* table) nogil
 
 # The one table in use, which every module reads.
 cdef const Kernels* kernels

@@ -4,7 +4,7 @@ from ..kernels.buffer cimport Buffer
 from ..kernels.threads cimport Job
 from .layers cimport Layers
 from .losses cimport Loss
-from .rows cimport PackedRows
+from .rows cimport Rows
 from .workspace cimport Arena
 
 
@@ -20,7 +20,7 @@ cdef class FactorLayout:
 cdef class CurvaturePass(Job):
     cdef Layers layers
     cdef Loss loss
-    cdef PackedRows rows
+    cdef Rows rows
     cdef FactorLayout layout
     cdef Buffer scratch, partial
     cdef Py_ssize_t sample_rows, scratch_size, n_blocks, n_tiles, n_sampled, round
@@ -28,4 +28,5 @@ cdef class CurvaturePass(Job):
     cdef const double* weights
     cdef int sum(self, const double* weights, Py_ssize_t n_tiles, Py_ssize_t round,
                  double* out) except -1 nogil
+    cdef void take_census(self, double* out) noexcept nogil
     cdef void add_tile(self, Py_ssize_t tile, Arena arena, double* out) noexcept nogil

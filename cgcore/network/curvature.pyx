@@ -6,6 +6,7 @@ from libc.stdint cimport uint64_t
 from ..kernels.buffer cimport item
 from ..kernels.threads cimport count_blocks
 from ..kernels.vectors cimport add_in_order, ceil_div, clear, padded
+from .rows cimport open_tile
 from .stage cimport Curvature, Stage
 from .workspace cimport CurvatureTile, take
 
@@ -55,7 +56,7 @@ cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
 
 
 cdef class CurvaturePass(Job):
-    def __init__(self, Loss loss, PackedRows rows, FactorLayout layout, Py_ssize_t sample_rows,
+    def __init__(self, Loss loss, Rows rows, FactorLayout layout, Py_ssize_t sample_rows,
                  int n_threads):
         cdef Arena counted = Arena(NULL, 0)
         self.layers, self.loss, self.rows, self.layout = loss.layers, loss, rows, layout
@@ -79,7 +80,15 @@ cdef class CurvaturePass(Job):
         self.run(self.n_blocks)
         add_in_order(self.n_blocks, self.layout.size, self.partial.data, padded(self.layout.size),
                      out)
+        self.take_census(out)
         return 0
+
+    cdef void take_census(self, double* out) noexcept nogil:
+        cdef Py_ssize_t tile
+        for tile in range(self.n_tiles):
+            rows, arena = self.rows.tile(tile), Arena(NULL, 0)
+            t = open_tile(self.layers, &rows, &arena)
+            (<Curvature>item(self.layout.curvatures, 0)).add_census(&t, rows.weights, out)
 
     cdef void run_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef double* out = self.partial.data + block * padded(self.layout.size)
@@ -97,9 +106,8 @@ cdef class CurvaturePass(Job):
         cdef uint64_t seed = scramble(scramble(self.round) + tile)
         cdef double sign
         rows = self.rows.tile(tile)
-        t = self.layers.lay_out(&arena, rows.cols)
+        t = open_tile(self.layers, &rows, &arena)
         c = lay_out(&arena, self.layout, rows.cols)
-        t.inputs = rows.inputs
         clear(t.cols, t.losses)
         self.layers.forward(self.weights, &t, True)
         self.loss.differentiate(&t, rows.targets)

@@ -1,12 +1,9 @@
 """The fully connected stage."""
 
-cimport cython
-
 from ..kernels.products cimport add_outer, is_wide, multiply
-from ..kernels.simd cimport Product, kernels
+from ..kernels.simd cimport kernels
 from ..kernels.vectors cimport fill
-from .stage cimport Stage, deltas_of, inputs_of, outputs_of
-from .workspace cimport Tile
+from .stage cimport deltas_of, inputs_of, outputs_of
 
 from .kfac import KroneckerFactors
 from .stage import Block
@@ -27,20 +24,17 @@ class WeightMatrix(Block):
         return KroneckerFactors(stage, self.start, index, offset, widest)
 
 
-@cython.final
 cdef class Dense(Stage):
-    cdef Py_ssize_t start
-
     def __init__(self, name, Py_ssize_t start, Py_ssize_t n_in, Py_ssize_t n_out):
-        self.start, self.n_in, self.n_out = start, n_in, n_out
+        self.start, self.n_in, self.n_out, self.n_loaded = start, n_in, n_out, n_in
         self.blocks = (WeightMatrix(name, start, n_in, n_out),)
         self.row_work = n_out * (n_in + 1)
 
     cdef bint uses_blas(self) noexcept:
         return is_wide(self.n_in, self.n_out)
 
-    cdef inline Product product(self, const double* weights, const Tile* t, const double* b,
-                                const double* scale, double* out) noexcept nogil:
+    cdef Product product(self, const double* weights, const Tile* t, const double* b,
+                         const double* scale, double* out) noexcept nogil:
         """out = scale * (the matrix without its bias) b."""
         return Product(self.n_out, self.n_in, t.cols, weights + self.start, self.n_in + 1, 1, b,
                        t.cols, NULL, scale, out, t.cols)

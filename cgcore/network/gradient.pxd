@@ -4,14 +4,14 @@ from ..kernels.buffer cimport Buffer
 from ..kernels.threads cimport Job
 from .layers cimport Layers
 from .losses cimport Loss
-from .rows cimport PackedRows
+from .rows cimport Rows
 
 
 @cython.final
 cdef class GradientPass(Job):
     cdef Layers layers
     cdef Loss loss
-    cdef PackedRows rows
+    cdef Rows rows
     cdef Buffer scratch, partial
     cdef Py_ssize_t n_tiles, n_blocks, scratch_size, partial_size
     cdef bint in_place

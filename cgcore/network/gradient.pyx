@@ -2,6 +2,7 @@
 
 from ..kernels.threads cimport count_blocks
 from ..kernels.vectors cimport add_in_order, clear, dot, multiply_each, padded
+from .rows cimport open_tile, row_work
 from .workspace cimport Arena
 
 # In doubles: a large network gets fewer blocks, since each has a gradient of its own.
@@ -11,7 +12,7 @@ cdef Py_ssize_t MAX_PARTIAL_SUMS = 1 << 24
 cdef class GradientPass(Job):
     """Sums over the first `n_tiles` tiles, block by block and then in order."""
 
-    def __init__(self, Loss loss, PackedRows rows, int n_threads, on_poll):
+    def __init__(self, Loss loss, Rows rows, int n_threads, on_poll):
         cdef Arena counted = Arena(NULL, 0)
         self.layers, self.loss, self.rows, self.on_poll = loss.layers, loss, rows, on_poll
         self.use_tiles(rows.n_tiles)
@@ -26,9 +27,12 @@ cdef class GradientPass(Job):
     cdef void use_tiles(self, Py_ssize_t n_tiles) noexcept:
         # Clearing and adding a block's gradient costs about as much as a few dozen rows.
         cdef Py_ssize_t rows = n_tiles * self.rows.tile_rows
-        cdef Py_ssize_t most = min(rows // 512, MAX_PARTIAL_SUMS // self.layers.n_weights)
+        cdef double work = rows * row_work(self.layers, self.rows)
+        # A table makes it dearer, since each row meets only a part of that.
+        cdef Py_ssize_t worth = min(rows // 512, <Py_ssize_t>(work / 128 / self.layers.n_weights))
+        cdef Py_ssize_t most = min(worth, MAX_PARTIAL_SUMS // self.layers.n_weights)
         self.n_tiles = n_tiles
-        self.n_blocks = count_blocks(3 * self.layers.row_work * rows, min(n_tiles, max(2, most)))
+        self.n_blocks = count_blocks(3 * work, min(n_tiles, max(2, most)))
 
     cdef void run_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef double* gradient = self.partial.data + block * self.partial_size
@@ -39,8 +43,7 @@ cdef class GradientPass(Job):
             if self.interrupted(thread):
                 return
             rows, arena = self.rows.tile(tile), Arena(self.scratch.data, thread * self.scratch_size)
-            t = self.layers.lay_out(&arena, rows.cols)
-            t.inputs = rows.inputs
+            t = open_tile(self.layers, &rows, &arena)
             if self.in_place:
                 t.deltas = t.slopes
             clear(t.cols, t.losses)

@@ -46,6 +46,7 @@ cdef class Predictor:
     """
     cdef tuple ensembles
     cdef Layers widest  # those with the most units, which need the most scratch
+    cdef Py_ssize_t input_rows  # the most that any needs
     cdef double row_work
 
     def __cinit__(self, ensembles):
@@ -53,6 +54,7 @@ cdef class Predictor:
         self.ensembles = tuple(ensembles)
         for ensemble in self.ensembles:
             self.row_work += ensemble.layers.row_work * ensemble.members.shape[0]
+            self.input_rows = max(self.input_rows, ensemble.layers.input_rows)
             if self.widest is None or ensemble.layers.n_units > self.widest.n_units:
                 self.widest = ensemble.layers
 
@@ -107,7 +109,7 @@ cdef class Inference(Job):
     cdef Matrix X
     cdef double* out
     cdef double* scratch
-    cdef Py_ssize_t n_ensembles, n_inputs, n_outputs, width
+    cdef Py_ssize_t n_ensembles, n_inputs, input_rows, n_outputs, width
     cdef Py_ssize_t tile_rows, n_tiles, n_blocks, scratch_size
     cdef bint finite
 
@@ -119,6 +121,7 @@ cdef class Inference(Job):
         cdef Arena counted = Arena(NULL, 0)
         self.ensembles, self.n_ensembles = model.ensembles, len(model.ensembles)
         self.n_inputs, self.n_outputs = widest.n_inputs, widest.n_outputs
+        self.input_rows = model.input_rows
         self.quantity, self.finite = quantity, True
         self.width = self.n_outputs * (self.n_inputs if quantity == JACOBIAN else 1)
         self.width = 2 if quantity == PAIR else self.width
@@ -149,7 +152,7 @@ cdef class Inference(Job):
                               Py_ssize_t count) noexcept nogil:
         cdef Batch batch
         batch.first, batch.count, batch.cols = first, count, padded(count)
-        batch.inputs = take(arena, self.n_inputs * batch.cols)
+        batch.inputs = take(arena, self.input_rows * batch.cols)
         batch.input_slopes = take(arena, self.n_inputs * batch.cols)
         batch.scaling_slopes = take(arena, batch.cols)
         batch.complements = take(arena, batch.cols)
@@ -191,6 +194,9 @@ cdef class Inference(Job):
         cdef Py_ssize_t member
         cdef const double* weights
         t.inputs = batch.inputs
+        # A lone row's Jacobian uses the padding too.
+        t.count = batch.cols if self.quantity == JACOBIAN else batch.count
+        ensemble.layers.first.locate(&t)
         for member in range(ensemble.members.shape[0]):
             weights = &ensemble.members[member, 0]
             ensemble.layers.forward(weights, &t, self.quantity == JACOBIAN)

@@ -10,44 +10,22 @@ Damping is split between the two factors. That needs only Cholesky inverses, and
 evaluations than damping their product exactly, which needs eigenvectors.
 """
 
-cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 
 from ..kernels.blas cimport invert_positive
 from ..kernels.products cimport add_outer, multiply
 from ..kernels.simd cimport Product
 from ..kernels.threads cimport allow_interrupt
-from ..kernels.vectors cimport ceil_div, clear, copy, multiply_each, norm, padded, scale
-from .stage cimport Curvature, Damping, Stage, deltas_of, inputs_of
+from ..kernels.vectors cimport ceil_div, clear, copy, multiply_each, norm, scale
+from .stage cimport Damping, deltas_of, inputs_of
 from .workspace cimport Arena, CurvatureTile, Tile, take
 
 cdef double TINY = 1e-60
 
 
-cdef struct Factor:
-    # An A or a G of order n. Its diagonal blocks, of order `step` but for the last, follow one
-    # another from `offset`, each with padded rows.
-    Py_ssize_t n, step, count, offset
-
-
-cdef struct Square:
-    # One of those blocks: rows `first` to `first + size` of the factor, `row` apart.
-    Py_ssize_t first, size, row, offset
-
-
 cdef Factor cut_factor(Py_ssize_t n, Py_ssize_t widest, Py_ssize_t offset) noexcept:
     cdef Py_ssize_t step = padded(ceil_div(n, ceil_div(n, widest)))
     return Factor(n, step, ceil_div(n, step), offset)
-
-
-cdef inline Square square(Factor f, Py_ssize_t b) noexcept nogil:
-    cdef Py_ssize_t size = min(f.step, f.n - b * f.step)
-    return Square(b * f.step, size, padded(size), f.offset + b * f.step * f.step)
-
-
-cdef inline Py_ssize_t end_of(Factor f) noexcept nogil:
-    cdef Square last = square(f, f.count - 1)
-    return last.offset + last.size * last.row
 
 
 cdef inline double* diagonal(double* factors, Factor f, Py_ssize_t i) noexcept nogil:
@@ -83,12 +61,7 @@ cdef int invert_factor(double* factors, Factor f, double* polled) except -1 nogi
     return 0
 
 
-@cython.final
 cdef class KroneckerFactors(Curvature):
-    cdef Stage stage
-    cdef Py_ssize_t start, index
-    cdef Factor A, G  # A's last input is the bias's constant one
-
     def __init__(self, Stage stage, Py_ssize_t start, Py_ssize_t index, Py_ssize_t offset,
                  Py_ssize_t widest):
         self.stage, self.start, self.index = stage, start, index
@@ -148,7 +121,7 @@ cdef class KroneckerFactors(Curvature):
 
     cdef int invert(self, double* means, Damping damping, double* polled) except -1 nogil:
         cdef const double* alphas = damping.decay + self.start
-        cdef double least = INFINITY
+        cdef double least = INFINITY if self.stage.n_in else 0
         cdef Py_ssize_t i
         for i in range(self.stage.n_in):
             least = min(least, alphas[i] * damping.decay_scale)

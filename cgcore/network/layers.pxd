@@ -1,15 +1,18 @@
 cimport cython
 
 from ..kernels.simd cimport Activation
+from .stage cimport Stage
 from .workspace cimport Arena, Tile
 
 
 @cython.final
 cdef class Layers:
     cdef tuple arguments, stages
+    cdef Stage first
     cdef readonly tuple blocks
     cdef Activation output
     cdef readonly Py_ssize_t depth, n_inputs, n_outputs, n_units, n_weights
+    cdef readonly Py_ssize_t input_rows  # of a tile
     cdef double row_work  # multiply-adds in one row's forward pass
 
     cpdef bint uses_blas(self) noexcept

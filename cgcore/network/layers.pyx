@@ -6,11 +6,12 @@ The backward pass is that of Rumelhart, Hinton and Williams (1986).
 from ..kernels.buffer cimport item
 from ..kernels.simd cimport IDENTITY, SOFTMAX, kernels
 from ..kernels.vectors cimport clear, combine, multiply_each
-from .stage cimport Stage, deltas_of, outputs_of, slopes_of
-from .workspace cimport take
+from .stage cimport deltas_of, outputs_of, slopes_of
+from .workspace cimport Entries, take
 
 from ..kernels.simd import ACTIVATION_CODES
 from .dense import Dense
+from .embedding import Embedding
 
 cdef Py_ssize_t TILE_ROWS = 144
 cdef Py_ssize_t WIDE_TILE_ROWS = 384
@@ -21,18 +22,21 @@ cdef class Layers:
     """A network's shape. It holds no weights and never changes, so threads share it.
 
     There is an activation for each layer. The last is the output function, and only that may be
-    softmax.
+    softmax. `embedding` makes the first an Embedding: it is (n_dense, lookups, is_sparse).
     """
 
-    def __cinit__(self, sizes, activations):
+    def __cinit__(self, sizes, activations, embedding=None):
         cdef Stage stage
-        self.arguments = sizes, activations
+        self.arguments = sizes, activations, embedding
         self.depth, self.n_inputs, self.n_outputs = len(sizes) - 1, sizes[0], sizes[len(sizes) - 1]
         if len(activations) != self.depth or "softmax" in activations[:self.depth - 1]:
             raise ValueError("Each layer needs one activation, and only the last may be softmax.")
         self.stages = self.blocks = ()
         for k, activation in enumerate(activations):
-            stage = Dense(f"layer {k}", self.n_weights, sizes[k], sizes[k + 1])
+            if k == 0 and embedding:
+                stage = Embedding("layer 0", sizes[0], embedding[0], sizes[1], *embedding[1:])
+            else:
+                stage = Dense(f"layer {k}", self.n_weights, sizes[k], sizes[k + 1])
             stage.activation, stage.first_unit = ACTIVATION_CODES[activation], self.n_units
             self.stages += (stage,)
             self.blocks += stage.blocks
@@ -40,6 +44,8 @@ cdef class Layers:
             self.n_units += stage.n_out
             self.row_work += stage.row_work + ACTIVATION_WORK * stage.n_out
         stage.is_last, self.output = True, stage.activation
+        self.first = self.stages[0]
+        self.input_rows = self.first.n_loaded + self.first.n_positions
 
     def __reduce__(self):
         return Layers, self.arguments
@@ -58,7 +64,7 @@ cdef class Layers:
         cdef Py_ssize_t hidden = (self.n_units - self.n_outputs) * cols
         cdef Py_ssize_t last = self.n_outputs * cols
         cdef Tile t
-        t.cols, t.inputs = cols, NULL
+        t.cols, t.count, t.inputs, t.entries = cols, cols, NULL, Entries(NULL, NULL, NULL)
         # The order matters: `outputs` runs on into `scores`, and `slopes` into `score_slopes`.
         t.outputs = take(arena, hidden)
         t.scores = take(arena, last)
@@ -122,7 +128,7 @@ cdef class Layers:
         """out = the errors, read as weights on the outputs, times the network's Jacobian."""
         self.through_output(t)
         self.backward(weights, t, NULL)
-        (<Stage>item(self.stages, 0)).pull_back(weights, t, NULL, out)
+        self.first.pull_back(weights, t, NULL, out)
 
     cdef void push_input(self, const double* weights, Py_ssize_t index, Tile* t) noexcept nogil:
         """Leaves in the errors the outputs' derivatives with respect to one input."""

@@ -5,7 +5,7 @@ from ..kernels.vectors cimport combine, copy, dot, multiply_each
 from .curvature cimport CurvaturePass
 from .gradient cimport GradientPass
 from .losses cimport Loss
-from .rows cimport PackedRows
+from .rows cimport Rows
 
 
 cdef class RowSums:
@@ -37,7 +37,7 @@ cdef class LocalSums(RowSums):
     cdef Py_ssize_t sample_rows
     cdef int n_threads
 
-    def __init__(self, Loss loss, PackedRows rows, FactorLayout layout, Py_ssize_t sample_rows,
+    def __init__(self, Loss loss, Rows rows, FactorLayout layout, Py_ssize_t sample_rows,
                  int n_threads, on_poll):
         self.layers, self.layout = loss.layers, layout
         self.sample_rows, self.n_threads = sample_rows, n_threads
@@ -46,7 +46,7 @@ cdef class LocalSums(RowSums):
 
     def use_share(self, double share):
         """From now on, sums over about this share of the rows."""
-        cdef PackedRows rows = self.gradient.rows
+        cdef Rows rows = self.gradient.rows
         self.gradient.use_tiles(min(2 * <Py_ssize_t>(0.5 * share * rows.n_tiles + 1), rows.n_tiles))
         self.total_weight = rows.weight_of(self.gradient.n_tiles)
 
@@ -112,6 +112,7 @@ cdef class NetworkObjective(Function):
         self.sums.sum_loss(x, self.summed.data)
         copy(self.size, x, gradient)
         multiply_each(self.size, self.decay.data, gradient)
+        self.sums.layers.first.mend_decay(self.decay.data, x, gradient)
         value[0] = self.constant + share * (
             self.summed.data[self.size] + 0.5 * dot(self.size, gradient, x))
         combine(self.size, share, self.summed.data, share, gradient, gradient)

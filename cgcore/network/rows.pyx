@@ -2,7 +2,9 @@
 
 from libc.math cimport asinh, copysign, fabs, hypot, isfinite, log1p
 
-from ..kernels.buffer cimport array_copy
+import numpy as np
+
+from ..kernels.buffer cimport array_copy, item
 from ..kernels.simd cimport ASINH, kernels
 from ..kernels.threads cimport MIN_BLOCK_WORK
 from ..kernels.vectors cimport all_finite, ceil_div, copy, fill, padded
@@ -35,6 +37,14 @@ cdef class ColumnMap:
         """In place. Each column is a row, whose length is a multiple of TILE_ALIGN."""
         for column in range(columns.shape[0]):
             self.apply(column, columns.shape[1], &columns[column, 0])
+
+    def scale_entries(self, const int64_t[::1] columns, double[::1] values):
+        """In place, for values that each have a column of their own."""
+        cdef double[8] vector = [0, 0, 0, 0, 0, 0, 0, 0]
+        for e in range(values.shape[0]):
+            vector[0] = values[e]
+            self.apply(columns[e], 8 if isfinite(self.width[columns[e]]) else 1, vector)
+            values[e] = vector[0]
 
     cdef void slopes(self, const Matrix* X, Py_ssize_t column, Py_ssize_t first, Py_ssize_t count,
                      double* out) noexcept nogil:
@@ -81,12 +91,47 @@ cdef bint load_tile(const Matrix* X, Py_ssize_t first, Py_ssize_t count, Py_ssiz
     return finite
 
 
-cdef class PackedRows:
+cdef class Rows:
+    """Tiles of training rows, any run of which is an even sample."""
+
+    cdef PackedTile tile(self, Py_ssize_t index) noexcept nogil:
+        return PackedTile(0, 0, NULL, Entries(NULL, NULL, NULL), NULL, NULL)
+
+    cpdef double weight_of(self, Py_ssize_t tiles) noexcept:
+        """The total sample weight of the first tiles."""
+        cdef double total = 0
+        cdef Py_ssize_t k
+        for k in range(tiles):
+            tile = self.tile(k)
+            kernels.add_row_sums(1, tile.cols, tile.weights, 0, &total, 1)
+        return total
+
+
+cdef class JoinedRows(Rows):
+    """The tiles of several sets of packed rows, shuffled together and not copied."""
+    cdef tuple parts
+    cdef Py_ssize_t[:, ::1] order  # each tile's part, and its number there
+
+    def __cinit__(self, parts):
+        self.parts, self.weighted = tuple(parts), True
+        self.n_rows = sum([part.n_rows for part in parts])
+        self.n_entries = sum([part.n_entries for part in parts])
+        self.tile_rows = max([part.tile_rows for part in parts])
+        tiles = [((k + 0.5) / part.n_tiles, p, k)
+                 for p, part in enumerate(parts) for k in range(part.n_tiles)]
+        self.order = np.array([tile[1:] for tile in sorted(tiles)], np.intp)
+        self.n_tiles = len(tiles)
+
+    cdef PackedTile tile(self, Py_ssize_t index) noexcept nogil:
+        return (<Rows>item(self.parts, self.order[index, 0])).tile(self.order[index, 1])
+
+
+cdef class PackedRows(Rows):
     """Inputs, targets and sample weights, laid out once for every later pass."""
 
     def __cinit__(self, Layers layers, Py_ssize_t n_rows, bint weighted):
         self.layers, self.n_rows, self.weighted = layers, n_rows, weighted
-        self.n_inputs, self.n_columns = layers.n_inputs, layers.n_inputs + layers.n_outputs
+        self.n_inputs, self.n_columns = layers.input_rows, layers.input_rows + layers.n_outputs
         # Few rows are cut into an even number of equal tiles, so that two threads finish together.
         cdef Py_ssize_t tiles = ceil_div(n_rows, layers.tile_rows())
         if 3 * layers.row_work * n_rows >= 2 * MIN_BLOCK_WORK:
@@ -102,24 +147,55 @@ cdef class PackedRows:
     def __reduce__(self):
         # The tiles' size travels too, since the reader's instruction set may prefer another.
         state = self.tile_rows, self.n_tiles, self.values, self.weights
-        return PackedRows, (self.layers, 1, self.weighted), (self.n_rows, *state)
+        entries = self.n_entries and [
+            np.asarray(self.starts), np.asarray(self.entry_rows), np.asarray(self.entry_values)]
+        return PackedRows, (self.layers, 1, self.weighted), (entries, self.n_rows, *state)
 
     def __setstate__(self, state):
-        self.n_rows, self.tile_rows, self.n_tiles, self.values, self.weights = state
+        self.n_rows, self.tile_rows, self.n_tiles, self.values, self.weights = state[1:]
+        if state[0]:
+            self.store_sparse(*state[0])
+
+    def store_sparse(self, starts, rows, values):
+        """Keeps all the rows' sparse inputs, as compressed rows that are scaled and in order."""
+        self.starts, self.entry_rows, self.entry_values = starts, rows, values
+        self.n_entries = len(values)
 
     def store(self, Py_ssize_t first, X, Y, const double[::1] weights, ColumnMap scaling):
-        """Packs rows from `first`, the start of a tile. False if X or Y is not all finite."""
-        cdef Matrix x = describe(X), y = describe(Y)
+        """Packs rows from `first`, the start of a tile. False if X or Y is not all finite.
+
+        X is None for sparse inputs.
+        """
+        cdef Matrix y = describe(Y), x = Matrix(NULL, 0, 0, 0, 0) if X is None else describe(X)
+        cdef Tile t
         cdef Py_ssize_t k, row
         cdef bint finite = True
         with nogil:
-            for k in range(first // self.tile_rows, ceil_div(first + x.rows, self.tile_rows)):
+            for k in range(first // self.tile_rows, ceil_div(first + y.rows, self.tile_rows)):
                 row, tile = k * self.tile_rows - first, self.tile(k)
                 finite &= load_tile(&x, row, tile.count, tile.cols, scaling, tile.inputs)
+                t.count, t.cols, t.inputs = tile.count, tile.cols, tile.inputs
+                self.layers.first.locate(&t)
                 finite &= load_tile(&y, row, tile.count, tile.cols, None, tile.targets)
         if self.weighted:
-            copy(x.rows, &weights[0], self.weights.data + first)
+            copy(y.rows, &weights[0], self.weights.data + first)
         return finite
+
+    def outputs(self, const double[::1] weights):
+        """Those of a network like the one that the rows were packed for, in the rows' order."""
+        cdef Py_ssize_t k, n_outputs = self.layers.n_outputs
+        cdef Arena arena = Arena(NULL, 0)
+        self.layers.lay_out(&arena, self.tile_rows)
+        cdef Buffer scratch = Buffer(arena.used), out = Buffer(self.n_rows * n_outputs)
+        with nogil:
+            for k in range(self.n_tiles):
+                tile, arena = self.tile(k), Arena(scratch.data, 0)
+                t = open_tile(self.layers, &tile, &arena)
+                self.layers.forward(&weights[0], &t, False)
+                self.layers.activate_output(&t)
+                kernels.transpose(n_outputs, t.count, t.scores, t.cols,
+                                  out.data + k * self.tile_rows * n_outputs, n_outputs)
+        return out.array().reshape(self.n_rows, n_outputs)
 
     def first_inputs(self):
         tile = self.tile(0)
@@ -130,14 +206,8 @@ cdef class PackedRows:
         cdef Py_ssize_t first = index * self.tile_rows
         cdef Py_ssize_t count = min(self.tile_rows, self.n_rows - first), cols = padded(count)
         cdef double* inputs = self.values.data + first * self.n_columns
-        return PackedTile(count, cols, inputs, inputs + self.n_inputs * cols,
+        cdef Entries entries = Entries(NULL, NULL, NULL)
+        if self.n_entries:
+            entries = Entries(&self.starts[first], &self.entry_rows[0], &self.entry_values[0])
+        return PackedTile(count, cols, inputs, entries, inputs + self.n_inputs * cols,
                           self.weights.data + (first if self.weighted else self.tile_rows - count))
-
-    cpdef double weight_of(self, Py_ssize_t tiles) noexcept nogil:
-        """The total sample weight of the first tiles."""
-        cdef Py_ssize_t rows = min(self.n_rows, tiles * self.tile_rows)
-        cdef double total = 0
-        if not self.weighted:
-            return rows
-        kernels.add_row_sums(1, padded(rows), self.weights.data, 0, &total, 1)
-        return total

@@ -6,12 +6,17 @@ cdef class Stage:
     cdef Py_ssize_t n_in, n_out
     cdef tuple blocks
     cdef double row_work  # multiply-adds in one row's forward pass
+    # As a first stage: the rows of a tile that are loaded from X, and those that `locate` adds.
+    cdef Py_ssize_t n_loaded, n_positions
     # Its place in a network, which Layers gives it.
     cdef Activation activation
     cdef Py_ssize_t first_unit
     cdef bint is_last
 
     cdef bint uses_blas(self) noexcept
+    cdef void locate(self, Tile* t) noexcept nogil
+    cdef void mend_decay(self, const double* decay, const double* weights,
+                         double* gradient) noexcept nogil
     cdef void forward(self, const double* weights, Tile* t) noexcept nogil
     cdef void add_gradient(self, Tile* t, double* gradient) noexcept nogil
     cdef void pull_back(self, const double* weights, Tile* t, const double* slopes,
@@ -54,6 +59,7 @@ cdef class Curvature:
 
     cdef void add_deltas(self, Tile* t, CurvatureTile* c, double* sums) noexcept nogil
     cdef void add_inputs(self, Tile* t, CurvatureTile* c, double* sums) noexcept nogil
+    cdef void add_census(self, const Tile* t, const double* weights, double* sums) noexcept nogil
     cdef void average(self, double* sums, double total_weight) noexcept nogil
     cdef int invert(self, double* means, Damping damping, double* polled) except -1 nogil
     cdef int apply(self, const double* inverses, const double* v, double* out, Arena scratch,

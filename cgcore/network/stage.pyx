@@ -11,6 +11,13 @@ cdef class Stage:
     cdef bint uses_blas(self) noexcept:
         return False
 
+    cdef void locate(self, Tile* t) noexcept nogil:
+        """Adds to freshly loaded inputs whatever follows from them without the weights."""
+
+    cdef void mend_decay(self, const double* decay, const double* weights,
+                         double* gradient) noexcept nogil:
+        """Corrects gradient = decay * weights, where its decay is not on single weights."""
+
     cdef void forward(self, const double* weights, Tile* t) noexcept nogil:
         """Writes the net inputs over its outputs."""
 
@@ -56,6 +63,9 @@ cdef class Curvature:
 
     cdef void add_inputs(self, Tile* t, CurvatureTile* c, double* sums) noexcept nogil:
         """Called once for each tile, after its last backward pass."""
+
+    cdef void add_census(self, const Tile* t, const double* weights, double* sums) noexcept nogil:
+        """Called for every tile's inputs, since a sample would miss those that are rare."""
 
     cdef void average(self, double* sums, double total_weight) noexcept nogil:
         """Makes the sums means, in place."""

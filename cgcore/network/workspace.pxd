@@ -1,5 +1,8 @@
 # The memory that one thread needs for one tile of rows.
 
+from libc.stdint cimport int64_t
+
+
 cdef struct Arena:
     # Hands out consecutive buffers. With a NULL start it only counts, so the code that lays out a
     # workspace also measures it.
@@ -12,10 +15,19 @@ cdef inline double* take(Arena* arena, Py_ssize_t size) noexcept nogil:
     return arena.start + arena.used - size if arena.start else NULL
 
 
+cdef struct Entries:
+    # Sparse inputs as compressed rows. `starts` is NULL if there are none.
+    const int64_t* starts
+    const int64_t* rows
+    const double* values
+
+
 cdef struct Tile:
     # Each array has one row per unit and `cols` columns, one per data row.
     Py_ssize_t cols
+    Py_ssize_t count  # the columns whose results are wanted; the rest are padding
     const double* inputs
+    Entries entries
     double* outputs  # of every stage in order
     double* slopes  # each unit's s'(net)
     double* deltas  # of the hidden units; may be `slopes`, which one backward pass then uses up

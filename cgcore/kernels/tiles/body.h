@@ -12,6 +12,9 @@
 #include "products.h"
 #include "transpose.h"
 
+#include "lookups.h"
+
 const Kernels TABLE = {
     TABLE_NAME, LANES, multiply, add_outer, add_row_sums, transpose, activate, softmax,
+    gather, scatter,
 };

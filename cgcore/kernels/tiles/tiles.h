@@ -6,6 +6,7 @@
 #define CONJUGRAD_TILES_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define TILE_ALIGN 8
 
@@ -24,6 +25,19 @@ typedef struct {
     ptrdiff_t out_row;
 } Product;
 
+/* What the first `count` data rows of a tile read from a table whose rows are `width` long. */
+typedef struct {
+    ptrdiff_t count, cols, width;
+    /* Column c reads the row at first_rows[c] + its position. If it interpolates, a fraction in the
+     * position gives that share to the next row. `positions` is a tile. */
+    ptrdiff_t n_columns;
+    const double *positions;
+    const int64_t *first_rows, *interpolates;
+    /* NULL, or compressed sparse rows: each entry reads one of the table's rows, times a value. */
+    const int64_t *starts, *rows;
+    const double *values;
+} Lookups;
+
 typedef struct {
     const char *name;
     int lanes;
@@ -41,6 +55,10 @@ typedef struct {
     void (*activate)(Activation kind, ptrdiff_t count, double *z, double *slope);
     /* Down each column of m scores: z = softmax(z) and log_p = its logarithm. */
     void (*softmax)(ptrdiff_t m, ptrdiff_t cols, double *z, double *log_p);
+    /* tile += what each data row reads from the table. */
+    void (*gather)(const Lookups *lookups, const double *table, double *tile);
+    /* The transpose of that: table += each data row's column of the tile, where it reads. */
+    void (*scatter)(const Lookups *lookups, const double *tile, double *table);
 } Kernels;
 
 #if defined(__GNUC__) && defined(__x86_64__)

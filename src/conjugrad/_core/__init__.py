@@ -25,7 +25,7 @@ from .network.layers import Layers
 from .network.losses import Gamma, Huber, LogisticLoss, Loss, Poisson, SoftmaxLoss, SquaredError
 from .network.objective import LocalSums, NetworkObjective, RemoteSums, RowSums
 from .network.preconditioner import Kronecker
-from .network.rows import ColumnMap, PackedRows
+from .network.rows import ColumnMap, JoinedRows, PackedRows, Rows
 from .network.stage import Block
 from .optimize.directions import (
     Conjugate,

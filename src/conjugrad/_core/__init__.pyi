@@ -137,7 +137,13 @@ class Layers:
     n_outputs: int
     n_units: int
     n_weights: int
-    def __init__(self, sizes: Sequence[int], activations: Sequence[str]) -> None: ...
+    input_rows: int
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activations: Sequence[str],
+        embedding: tuple[int, Sequence[Any], bool] | None = None,
+    ) -> None: ...
     def uses_blas(self) -> bool: ...
 
 class Loss:
@@ -158,16 +164,33 @@ class ColumnMap:
         self, centre: Floats, width: Floats, offset: Floats, scale: Floats, knee: Floats
     ) -> None: ...
     def scale_columns(self, columns: Floats) -> None: ...
+    def scale_entries(self, columns: NDArray[np.int64], values: Floats) -> None: ...
 
-class PackedRows:
+class Rows:
+    n_rows: int
     n_tiles: int
+    n_entries: int
     tile_rows: int
+    def weight_of(self, tiles: int) -> float: ...
+
+class JoinedRows(Rows):
+    def __init__(self, parts: Sequence[Rows]) -> None: ...
+
+class PackedRows(Rows):
     def __init__(self, layers: Layers, n_rows: int, weighted: bool) -> None: ...
     def store(
-        self, first: int, X: Floats, Y: Floats, weights: Floats | None, scaling: ColumnMap | None
+        self,
+        first: int,
+        X: Floats | None,
+        Y: Floats,
+        weights: Floats | None,
+        scaling: ColumnMap | None,
     ) -> bool: ...
+    def store_sparse(
+        self, starts: NDArray[np.int64], rows: NDArray[np.int64], values: Floats
+    ) -> None: ...
+    def outputs(self, weights: Floats) -> Floats: ...
     def first_inputs(self) -> Floats: ...
-    def weight_of(self, tiles: int) -> float: ...
 
 class Ensemble:
     def __init__(
@@ -200,7 +223,7 @@ class LocalSums(RowSums):
     def __init__(
         self,
         loss: Loss,
-        rows: PackedRows,
+        rows: Rows,
         layout: FactorLayout,
         sample_rows: int,
         n_threads: int,

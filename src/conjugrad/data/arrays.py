@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._util import checks
 
@@ -42,6 +43,12 @@ def summaries(function: Callable[[Any], Any], array: Any) -> list[Any]:
 
 def distinct(array: Any) -> Any:
     return np.unique(np.concatenate(summaries(np.unique, array)))
+
+
+def count_nonzero(array: Any) -> int:
+    if sparse.issparse(array):
+        return int(np.count_nonzero(array.data))
+    return sum(int(np.count_nonzero(array[rows] != 0)) for rows in checks.row_chunks(array))
 
 
 def require_room(n_rows: int, n_columns: int) -> None:

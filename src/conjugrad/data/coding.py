@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,13 @@ def code(source: Any, table: Table) -> Any:
         if table.is_numeric:
             return source
         if arrays.is_dask(source):
-            raise ValueError("This model has text or date columns, which a Dask array cannot hold.")
-        source = Frame(checks.floats(source), None, source.shape)
+            if not table.takes_numbers:
+                raise ValueError(
+                    "This model has text or date columns, which a Dask array cannot hold."
+                )
+            return arrays.rowwise(partial(code, table=table), source)
+        arrays.require_room(*source.shape)
+        source = Frame(source.toarray() if sparse.issparse(source) else source, None, source.shape)
     elif table.is_numeric and (numbers := source.numbers()) is not None:
         return numbers
     n_rows = source.shape[0]

@@ -1,7 +1,7 @@
 """Training rows, checked and packed once into the core's tiles."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -18,6 +18,11 @@ from .arrays import require_room
 
 # The rows from which the preconditioner's factors are estimated.
 CURVATURE_ROWS = 960
+
+
+def as_given(inputs: Any) -> Any:
+    """Encodes rows that are a network's inputs already, sparse or not."""
+    return inputs
 
 
 @dataclass(frozen=True)
@@ -77,50 +82,10 @@ def factor_layout(encoding: Encoding, n_rows: int) -> _core.FactorLayout:
     return _core.FactorLayout(encoding.layers, min(max(n_rows // 8, 72), 264))
 
 
-class LocalRows:
-    """Rows without weight are left out, so that they cannot overflow into the sums."""
-
-    def __init__(self, encoding: Encoding, X: Any, y: Any, weights: Any) -> None:
-        subset = None
-        if weights is not None:
-            require_weight(np.sum(weights, dtype=float))
-            if not weights.all():
-                subset = np.flatnonzero(weights)
-        layers = encoding.layers
-        self.encoding = encoding
-        self.n_rows = X.shape[0] if subset is None else len(subset)
-        n_columns = layers.n_inputs + layers.n_outputs
-        require_room(self.n_rows, n_columns)
-        self.rows = _core.PackedRows(layers, self.n_rows, weights is not None)
-        self.constant = 0.0
-        step = self.rows.tile_rows * max(checks.CHUNK_VALUES // n_columns // self.rows.tile_rows, 1)
-        for first in range(0, self.n_rows, step):
-            order = spread_order(self.n_rows, first, min(step, self.n_rows - first))
-            self._pack(first, order if subset is None else subset[order], X, y, weights)
-        self.total_weight = self.rows.weight_of(self.rows.n_tiles)
-        self.constant /= self.total_weight
-
-    def _pack(self, first: int, order: NDArray[np.intp], X: Any, y: Any, weights: Any) -> None:
-        loss, scaling = self.encoding.loss, self.encoding.scaling
-        targets = loss.targets(self.encoding.encode_targets(_take(y, order)))
-        weights = None if weights is None else checks.floats(weights[order])
-        inputs = self.encoding.encode_inputs(_take(X, order))
-        column_map = scaling.compiled if scaling else None
-        if not self.rows.store(first, inputs, targets, weights, column_map) and not loss.has_gaps:
-            checks.require_finite("X", X)
-            checks.require_finite("y", y)
-        self.constant += loss.constant(targets, weights)
-
-    def __sizeof__(self) -> int:
-        """Dask weighs this when it decides whether to move a chunk or the task."""
-        return 8 * self.n_rows * (self.encoding.layers.n_inputs + self.encoding.layers.n_outputs)
-
-    def input_moments(self) -> tuple[Floats, Floats]:
-        """Rough means and mean deviations of the packed inputs, from one tile."""
-        inputs = self.rows.first_inputs()
-        mean = inputs.mean(axis=1)
-        deviation = np.abs(inputs - mean[:, None]).mean(axis=1)
-        return mean, np.where(np.ptp(inputs, axis=1) > 1e-300, deviation, 1.0)
+class _Local:
+    encoding: Encoding
+    rows: Any
+    n_rows: int
 
     def sums(
         self,
@@ -140,3 +105,77 @@ class LocalRows:
         return _core.LocalSums(
             self.encoding.loss.compile(layers), self.rows, layout, sample_rows, n_threads, on_poll
         )
+
+
+class LocalRows(_Local):
+    """Rows without weight are left out, so that they cannot overflow into the sums."""
+
+    def __init__(self, encoding: Encoding, X: Any, y: Any, weights: Any) -> None:
+        subset = None
+        if weights is not None:
+            require_weight(np.sum(weights, dtype=float))
+            if not weights.all():
+                subset = np.flatnonzero(weights)
+        layers = encoding.layers
+        self.encoding = encoding
+        self.n_rows = X.shape[0] if subset is None else len(subset)
+        n_columns = layers.input_rows + layers.n_outputs
+        require_room(self.n_rows, n_columns)
+        self.rows = _core.PackedRows(layers, self.n_rows, weights is not None)
+        self.constant = 0.0
+        step = self.rows.tile_rows * max(checks.CHUNK_VALUES // n_columns // self.rows.tile_rows, 1)
+        for first in range(0, self.n_rows, step):
+            order = spread_order(self.n_rows, first, min(step, self.n_rows - first))
+            self._pack(first, order if subset is None else subset[order], X, y, weights)
+        if encoding.architecture.is_sparse:
+            order = spread_order(self.n_rows, 0, self.n_rows)
+            self._pack_sparse(X[order if subset is None else subset[order]])
+        self.total_weight = self.rows.weight_of(self.rows.n_tiles)
+        self.constant /= self.total_weight
+
+    def _pack(self, first: int, order: NDArray[np.intp], X: Any, y: Any, weights: Any) -> None:
+        loss, scaling = self.encoding.loss, self.encoding.scaling
+        targets = loss.targets(self.encoding.encode_targets(_take(y, order)))
+        weights = None if weights is None else checks.floats(weights[order])
+        is_sparse = self.encoding.architecture.is_sparse
+        inputs = None if is_sparse else checks.floats(self.encoding.encode_inputs(_take(X, order)))
+        column_map = scaling.compiled if scaling else None
+        if not self.rows.store(first, inputs, targets, weights, column_map) and not loss.has_gaps:
+            checks.require_finite("X", X)
+            checks.require_finite("y", y)
+        self.constant += loss.constant(targets, weights)
+
+    def _pack_sparse(self, X: Any) -> None:
+        assert self.encoding.scaling is not None
+        scaled = self.encoding.scaling.apply_sparse(self.encoding.encode_inputs(X))
+        starts, inputs = scaled.indptr.astype(np.int64), scaled.indices.astype(np.int64)
+        self.rows.store_sparse(starts, inputs, scaled.data)
+
+    def outputs(self, weights: Floats) -> Floats:
+        """A network's outputs for the rows that have weight, in their first order."""
+        packed = self.rows.outputs(weights)
+        outputs = np.empty_like(packed)
+        outputs[spread_order(self.n_rows, 0, self.n_rows)] = packed
+        return outputs
+
+    def __sizeof__(self) -> int:
+        """Dask weighs this when it decides whether to move a chunk or the task."""
+        width = self.encoding.layers.input_rows + self.encoding.layers.n_outputs
+        return 8 * (self.n_rows * width + 2 * self.rows.n_entries)
+
+    def input_moments(self) -> tuple[Floats, Floats]:
+        """Rough means and mean deviations of the packed inputs, from one tile."""
+        inputs = self.rows.first_inputs()
+        mean = inputs.mean(axis=1)
+        deviation = np.abs(inputs - mean[:, None]).mean(axis=1)
+        return mean, np.where(np.ptp(inputs, axis=1) > 1e-300, deviation, 1.0)
+
+
+class JoinedRows(_Local):
+    """Several sets of local rows as one, without a copy. `encoding` may have another loss."""
+
+    def __init__(self, encoding: Encoding, parts: Sequence[LocalRows]) -> None:
+        self.encoding, self.rows = encoding, _core.JoinedRows([part.rows for part in parts])
+        self.n_rows, self.total_weight = self.rows.n_rows, sum(p.total_weight for p in parts)
+        self.constant = sum(p.constant * p.total_weight for p in parts) / self.total_weight
+        self.input_moments = parts[0].input_moments

@@ -5,10 +5,12 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..model import cells
 from ..model.columns import (
@@ -21,13 +23,13 @@ from ..model.columns import (
     time_zone,
 )
 from ..model.table import Table
+from . import arrays
+from .categorical import named_categorical
 from .frames import CellTypeError, Frame, Typed
 
 # Up to this many distinct values may well be the levels of a category, however they are spelled.
 FEW_LEVELS = 20
-# With more levels, one that is seen less often than this is treated like an unseen one.
-LEAST_COUNT = 3
-MAX_CATEGORIES = 500
+MAX_CATEGORIES = 2_000_000
 # The share of a column's distinct cells that shows what the column was meant to hold.
 MOST = 0.75
 
@@ -60,26 +62,53 @@ _TO_TIMES = (
 )
 
 
-def describe(table: Any) -> Table:
+def describe(table: Any, categorical_features: Any = None) -> Table:
     """The columns of what `open_table` returned, with nothing learned yet about their values."""
-    if not isinstance(table, Frame):
-        return Table(tuple(NumberColumn(f"x{index}") for index in range(table.shape[1])))
-    names = table.names or [f"x{index}" for index in range(table.shape[1])]
-    columns = tuple(_column(table, index, str(name)) for index, name in enumerate(names))
-    if table.names is None:
+    labels = table.names if isinstance(table, Frame) else None
+    names = labels or [f"x{index}" for index in range(table.shape[1])]
+    named = named_categorical(categorical_features, labels, len(names))
+    columns = tuple(
+        _named(table, index, str(name)) if index in named else _column(table, index, str(name))
+        for index, name in enumerate(names)
+    )
+    if labels is None:
         return Table(columns)
     return Table(columns, "text" if all(isinstance(name, str) for name in names) else "other")
 
 
-def _column(frame: Frame, index: int, name: str) -> Column:
+def _counts(table: Any, index: int) -> dict[Any, int]:
+    """How often each of a column's cells occurs."""
+    if isinstance(table, Frame):
+        found, places = table.factor(index)
+        return dict(zip(found, np.bincount(places, minlength=len(found)).tolist(), strict=True))
+    counts: Counter[Any] = Counter()
+    for found, own in arrays.summaries(_count_numbers, table[:, [index]]):
+        counts.update(dict(zip(found.tolist(), own.tolist(), strict=True)))
+    return counts
+
+
+def _count_numbers(column: Any) -> tuple[Any, Any]:
+    return np.unique(column.toarray() if sparse.issparse(column) else column, return_counts=True)
+
+
+def _named(table: Any, index: int, name: str) -> CategoryColumn:
+    """A column of categories by the user's word. If all are numbers, they are its codes."""
+    column = _categories(name, _counts(table, index), is_named=True)
+    if any(np.isinf(float(number)) for number in column.codes):
+        raise ValueError(f"Column {name!r} of X contains infinity, which is no category's code.")
+    n_present = len(column.categories) - (None in column.categories)
+    return replace(column, is_code=0 < len(column.codes) == n_present)
+
+
+def _column(frame: Any, index: int, name: str) -> Column:
+    if not isinstance(frame, Frame):
+        return NumberColumn(name)
     typed = frame.typed(index)
     if typed is not None and (column := _from_dtype(name, typed)):
         return column
-    found, places = frame.factor(index)
-    counts = dict(zip(found, np.bincount(places, minlength=len(found)).tolist(), strict=True))
+    counts = _counts(frame, index)
     present = {cell: count for cell, count in counts.items() if not cells.is_missing(cell)}
-    is_declared = frame.is_categorical(index)
-    if not is_declared:
+    if not frame.is_categorical(index):
         if column := _from_cells(name, list(present)):
             return column
         _refuse_unreadable(name, present)
@@ -165,11 +194,11 @@ def _refuse_unreadable(name: str, counts: dict[Any, int]) -> None:
         f"Column {name!r} seems to hold {'dates or times' if is_time else 'numbers'}, but "
         f"{example!r:.80} cannot be read as one without guessing. "
         f"{_TO_TIMES if is_time else _TO_NUMBERS}; or, if these are categories, to a categorical "
-        "dtype."
+        "dtype, or name it in categorical_features."
     )
 
 
-def _categories(name: str, cell_counts: dict[Any, int]) -> CategoryColumn:
+def _categories(name: str, cell_counts: dict[Any, int], is_named: bool = False) -> CategoryColumn:
     counts: Counter[str | None] = Counter()
     # A reader may have turned some of a column's "01" into 1, so text names the category if it can.
     written = {cells.folded(c): cells.spelling(c) for c in cell_counts if isinstance(c, str)}
@@ -179,28 +208,30 @@ def _categories(name: str, cell_counts: dict[Any, int]) -> CategoryColumn:
         counts[written.get(cells.folded(cell), own) if is_converted else own] += count
     names = sorted(category for category in counts if category is not None)
     n_present = counts.total() - counts[None]
-    if n_present >= 10 and len(names) > 0.9 * n_present:
+    if not is_named and n_present >= 10 and len(names) > 0.9 * n_present:
         raise ValueError(
             f"Column {name!r} has {len(names)} distinct values in {n_present} rows, such as "
             f"{names[0]!r:.80}, like an identifier or free text. Drop it, or turn it into numbers "
-            "or a few categories."
+            "or a few categories, or name it in categorical_features."
         )
-    ordered = [*names, *([None] if counts[None] else [])]
-    least = LEAST_COUNT if len(names) > FEW_LEVELS else 1
-    common = sorted((c for c in ordered if counts[c] >= least), key=lambda c: -counts[c])
-    kept = set(common[:MAX_CATEGORIES] or ordered[:1])
+    if len(names) > MAX_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has {len(names):,} categories, and the limit is {MAX_CATEGORIES:,}. "
+            "Merge the rare ones."
+        )
     alike: dict[Hashable, list[str]] = defaultdict(list)
     for category in names:
         alike[cells.folded(category)].append(category)
-    clashes = [group for group in alike.values() if len(group) > 1 and kept.intersection(group)]
+    clashes = [group for group in alike.values() if len(group) > 1]
     if clashes:
         warnings.warn(
             f"Column {name!r} has categories that differ only in case or spelling, and they stay "
             f"apart: {clashes!r:.300}. If they mean the same, spell them the same.",
             stacklevel=2,
         )
-    # A rare spelling that was left out would be mistaken for its common twin.
-    kept.update(*clashes)
-    had_numbers = any(cells.as_number(category) is not None for category in names)
-    categories = tuple(category for category in ordered if category in kept)
-    return CategoryColumn(name, categories=categories, had_numbers=had_numbers)
+    return CategoryColumn(
+        name,
+        categories=(*names, *([None] if counts[None] else [])),
+        had_numbers=any(cells.as_number(category) is not None for category in names),
+        is_embedded=len(names) > FEW_LEVELS,
+    )

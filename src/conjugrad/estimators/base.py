@@ -3,6 +3,7 @@
 from abc import ABCMeta, abstractmethod
 from typing import Any, Self
 
+from scipy import sparse
 from sklearn.utils import Tags
 
 from .._util import checks
@@ -22,6 +23,7 @@ from .prediction import FittedEstimator
 
 
 class BaseMLP(FittedEstimator, metaclass=ABCMeta):
+    categorical_features: Any
     warm_start: bool
     random_state: Any
 
@@ -89,12 +91,12 @@ class BaseMLP(FittedEstimator, metaclass=ABCMeta):
         source = open_table(X)
         if last:
             self._check_columns(X, source, self._table)
-        if not arrays.is_dask(source):
+        if not arrays.is_dask(source) and not sparse.issparse(source):
             arrays.require_room(*source.shape)
         # Networks that have seen rows cannot be judged on them, so with time to spare a warm start
         # chooses afresh.
         goes_on = last is not None and (options.alpha is not None or options.stopping.has_budget)
-        table = self._table if goes_on else schema.describe(source)
+        table = self._table if goes_on else schema.describe(source, self.categorical_features)
         y, targets = self._read_targets(y, last.targets if last else None)
         groups = None if groups is None else read_groups(groups, source.shape[0])
         data = dataset(coding.code(source, table), y, sample_weight, groups)

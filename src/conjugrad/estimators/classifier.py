@@ -62,6 +62,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         activation: str = "auto",
         *,
         class_weight: Any = None,
+        categorical_features: Any = None,
         alpha: float | str = "auto",
         method: str = "auto",
         n_networks: int | str = "auto",

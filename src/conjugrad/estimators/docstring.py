@@ -10,6 +10,8 @@ _SHARED_OPTIONS = """
         "auto" is a mixture of unlike models, weighed by how well they predict.
     activation : {"auto", "tanh", "logistic", "relu", "silu", "softplus", "sin", "identity"}
         "auto" is "tanh" for layer sizes that you give.
+    categorical_features : list of names, list of indices, boolean mask or None
+        Columns to take as categories, beside those of text or of a categorical dtype.
     alpha : float or "auto"
         Weight decay on the scaled problem, as in scikit-learn. "auto" chooses it from the data.
     method : str
@@ -40,6 +42,8 @@ _SHARED_ATTRIBUTES = """
     coefs_, intercepts_ : list of arrays
         Each layer's weights and biases, which act on `network_inputs(X)`. Of a mixture, they are
         those of the largest part.
+    feature_importances_ : array of shape (features,)
+        How much the predictions change when a column is shuffled, as shares that sum to one.
     activation_, alpha_, method_
         What was used.
     status_, message_, n_iter_, n_evals_

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -130,6 +131,10 @@ class FittedEstimator(Exportable, BaseEstimator):
             except checks.NonFiniteError:
                 pass
 
+        if sparse.issparse(values) and quantity != "jacobian":
+            coding.find_missing(values, table)
+            return model.compute(quantity, table.inputs(values), n_threads)
+
         def compute(chunk: Any) -> Floats:
             result = model.compute(quantity, table.inputs(chunk), n_threads)
             result = table.by_column(result, chunk) if quantity == "jacobian" else result
@@ -144,12 +149,18 @@ class FittedEstimator(Exportable, BaseEstimator):
 
     def _lazily(self, method: Callable[..., Any], X: Any) -> Any:
         """A later fit must not change a result that is not yet computed, hence the copy."""
-        return arrays.rowwise(partial(method, copy.copy(self)), self._values(X))
+        self._values(source := open_table(X))  # for its checks
+        return arrays.rowwise(partial(method, copy.copy(self)), source)
 
     def _parameters(self) -> list[Any]:
         model = self._state().model.leader
         members = model.members
-        return model.architecture.parameters(members[0] if len(members) == 1 else members)
+        flat = members[0] if len(members) == 1 else members
+        stages = model.architecture.parameters(flat)
+        if first := model.architecture.embedded:
+            stages[0] = first.expanded(flat)
+            stages[0].weights.flags.writeable = False  # an edit of this copy would be lost
+        return stages
 
     @property
     def activation_(self) -> str:
@@ -166,6 +177,15 @@ class FittedEstimator(Exportable, BaseEstimator):
         """Each layer's biases, with a leading axis for an ensemble."""
         return [stage.biases for stage in self._parameters()]
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of how much the predictions depend on the columns."""
+        if (importances := self._state().importances) is None:
+            raise AttributeError(
+                "This model was saved by a release without feature_importances_. Fit it again."
+            )
+        return importances.copy()
+
     def network_inputs(self, X: Any) -> Floats:
         """Code, fill in and scale X, as the networks see it.
 
@@ -176,7 +196,8 @@ class FittedEstimator(Exportable, BaseEstimator):
         Returns
         -------
         array of shape (rows, inputs)
-            What `coefs_[0]` multiplies.
+            What `coefs_[0]` multiplies. That includes a 0/1 for each category, and the share of
+            each knot of a piecewise-linear column.
 
         Examples
         --------
@@ -184,5 +205,13 @@ class FittedEstimator(Exportable, BaseEstimator):
         >>> model.network_inputs([[20]]).tolist()
         [[0.0]]
         """
-        scaling, table = self._state().model.leader.scaling, self._table
-        return self._in_chunks(lambda rows: scaling.apply(table.inputs(rows)), self._values(X))
+        leader, table, values = self._state().model.leader, self._table, self._values(X)
+        first = leader.architecture.embedded
+        width = first.n_dense + first.n_rows if first else table.n_inputs
+        arrays.require_room(values.shape[0], width)
+
+        def of_chunk(rows: Any) -> Floats:
+            scaled = leader.scaling.apply(checks.floats(table.inputs(rows)))
+            return first.expand(scaled) if first else scaled
+
+        return self._in_chunks(of_chunk, values, width)

@@ -66,6 +66,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         loss: str = "squared_error",
         quantile: float | None = None,
         huber_delta: float = 0.3,
+        categorical_features: Any = None,
         alpha: float | str = "auto",
         method: str = "auto",
         n_networks: int | str = "auto",
@@ -147,6 +148,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
 
         def of_chunk(values: Any) -> Floats:
             assert fitted.uncertainty is not None
+            values = checks.floats(values)
             inputs, is_unknown = table.inputs(values), table.unknown_cells(values)
             return fitted.uncertainty.deviations(fitted.model, inputs, is_unknown, n_threads)
 

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model import calendar
+from ..model.ensemble import Ensemble
+from ..model.stages import Embedding, Lookup
 from ..model.table import Table
-from .formula import Formula
+from .formula import Formula, Slot
 
 # Each is finite wherever its true value is, and passes a NaN on.
 _UNITS = {
@@ -52,6 +55,32 @@ static void {name}_scale(const double *s, long n, const double *x, double *z)
 }}
 """
 
+_POSITION = """\
+/* From 0 to n - 1: where x lies among n increasing knots. */
+static double {name}_position(const double *knots, long n, double x)
+{{
+    long low = 0, high = n - 1;
+    if (!(x > knots[low])) return 0;
+    if (x >= knots[high]) return (double)high;
+    while (high - low > 1) {{
+        const long middle = (low + high) / 2;
+        if (knots[middle] <= x) low = middle; else high = middle;
+    }}
+    return (double)low + (x - knots[low]) / (knots[high] - knots[low]);
+}}
+"""
+
+_LOOK_UP = """\
+/* Adds the table's row at a position, which may lie between two rows. */
+static void {name}_look_up(const double *table, long n_out, double position, double *out)
+{{
+    const long knot = (long)position;
+    const double above = position - (double)knot, *low = table + knot * n_out;
+    const double *high = above > 0 ? low + n_out : low;
+    for (long j = 0; j < n_out; j++) out[j] += (1 - above) * low[j] + above * high[j];
+}}
+"""
+
 
 def to_c(formula: Formula, name: str) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -75,19 +104,21 @@ class _Source:
     def lines(self) -> Iterator[str]:
         yield from self._header()
         yield f"#include <math.h>\n\n{self.signature};\n"
-        stages = (
-            stage
-            for term in self.terms
-            for weights in term.members
-            for stage in term.architecture.parameters(weights)
-        )
-        yield self._array("weights", np.concatenate([np.append(w.T, b) for w, b in stages]))
+        blocks = [block for term in self.terms for block in _blocks(term)]
+        yield self._array("weights", np.concatenate(blocks, axis=None))
         yield self._array("y_offset", sum(term.y_offset for term in self.terms))
         for index, term in enumerate(self.terms):
             yield self._array(f"y_factor{index}", term.y_scale / len(term.members))
             if (one := term.scaling).compiled:
                 steps = one.centre, 1 / one.width, one.offset, 1 / one.scale, one.knee
                 yield self._array(f"x_scaling{index}", np.column_stack(steps))
+            if knots := [k for _, kind, own in _lookups(term) if kind != "categories" for k in own]:
+                yield self._array(f"knots{index}", knots)
+        kinds = {lookup.kind for term in self.terms for lookup in _lookups(term)}
+        if kinds - {"categories"} or any(slot.codes for slot in self.formula.slots):
+            yield _POSITION.format(name=self.name)
+        if kinds:
+            yield _LOOK_UP.format(name=self.name)
         yield from self._inputs()
         if any(term.scaling.compiled for term in self.terms):
             yield _SCALE.format(name=self.name)
@@ -121,25 +152,63 @@ class _Source:
         return f"static const {kind} {self.name}_{label}[{len(items)}] = {{\n{rows}}};\n"
 
     def _inputs(self) -> Iterator[str]:
-        name, table, n_values = self.name, self.formula.table, self.formula.n_inputs
-        value = f"isnan(x[i]) ? {name}_x_fill[i] : x[i]" if table else "x[i]"
-        body = f"    for (long i = 0; i < {n_values}; i++) z[i] = {value};\n"
-        if table:
-            yield self._array("x_fill", table.fills)
-            if n_flags := len(table.flagged.inputs):
-                yield self._array("x_flagged", table.flagged.inputs, "long")
+        name, table, sources = self.name, self.formula.table, self.formula.sources
+        if table is None:
+            body = [f"    for (long i = 0; i < {self.formula.n_inputs}; i++) z[i] = x[i];\n"]
+        else:
+            body = [*_cycles(table, sources)]
+            if table.width:
+                yield self._array("x_fill", table.fills)
+            if n_numbers := len(table.quantities.values):
+                yield self._array("x_from", sources[table.quantities.values], "long")
+                yield self._array("x_to", table.quantities.inputs, "long")
+                body += f"""\
+    for (long i = 0; i < {n_numbers}; i++) {{
+        const double value = x[{name}_x_from[i]];
+        z[{name}_x_to[i]] = isnan(value) ? {name}_x_fill[{name}_x_to[i]] : value;
+    }}
+"""
+            if n_flags := len(table.flagged.values):
+                yield self._array("x_flagged", sources[table.flagged.values], "long")
                 body += (
                     f"    for (long i = 0; i < {n_flags}; i++) "
-                    f"z[{n_values} + i] = isnan(x[{name}_x_flagged[i]]) ? 1 : 0;\n"
+                    f"z[{table.width} + i] = isnan(x[{name}_x_flagged[i]]) ? 1 : 0;\n"
                 )
-            for block in table.category_blocks:
-                each = f"for (long i = {block.start}; i < {block.stop}; i++)"
-                body += (
-                    f"    {{\n        double unlisted = 1;\n        {each} unlisted -= z[i];\n"
-                    f"        {each} z[i] += unlisted * {name}_x_fill[i];\n    }}\n"
-                )
-            body += "".join(_cycles(table))
-        yield f"static void {name}_inputs(const double *x, double *z)\n{{\n{body}}}\n"
+            for slot, n_categories, inputs in self.formula.categories():
+                if slot.codes:
+                    yield self._array(f"codes{slot.start}", slot.codes.numbers)
+                    yield self._array(f"places{slot.start}", slot.codes.places)
+                lines = self._category(slot, n_categories, inputs)
+                body += "    {\n", *(f"        {line}\n" for line in lines), "    }\n"
+        yield f"static void {name}_inputs(const double *x, double *z)\n{{\n{''.join(body)}}}\n"
+
+    def _category(self, slot: Slot, n: int, inputs: slice) -> Iterator[str]:
+        name, at, first = self.name, slot.start, inputs.start
+        yield f"double place = {n};"
+        if slot.codes:
+            codes, size = f"{name}_codes{at}", len(slot.codes.numbers)
+            yield f"const long near = (long){name}_position({codes}, {size}, x[{at}]);"
+            yield f"if ({codes}[near] == x[{at}]) place = {name}_places{at}[near];"
+            yield f"if (isnan(x[{at}])) place = {slot.codes.of_missing};"
+        else:
+            yield f"for (long i = 0; i < {n}; i++) if (x[{at} + i] > 0.5) place = (double)i;"
+        if slot.place.column.width:
+            value = f"place == {n} ? {name}_x_fill[{first} + i] : place == (double)i"
+            yield f"for (long i = 0; i < {n}; i++) z[{first} + i] = {value};"
+        else:
+            yield f"z[{first}] = place;"
+
+    def _embedding(self, stage: Embedding, knots: str) -> Iterator[str]:
+        """A first stage, which reads a and writes b."""
+        name, n_units, first_knot = self.name, stage.n_units, 0
+        matrix = f"w + {stage.n_rows * n_units}"
+        yield f"        {name}_layer({matrix}, {stage.n_dense}, {n_units}, a, b);"
+        for (source, kind, own), span in zip(stage.lookups, stage.spans, strict=True):
+            position = f"a[{source}]"
+            if kind != "categories":
+                position = f"{name}_position({knots} + {first_knot}, {len(own)}, {position})"
+                first_knot += len(own)
+            yield f"        {name}_look_up(w + {span.start * n_units}, {n_units}, {position}, b);"
 
     def _predict(self) -> Iterator[str]:
         name, each_output = self.name, f"for (long j = 0; j < {self.formula.n_outputs}; j++)"
@@ -159,8 +228,11 @@ class _Source:
                 yield f"        for (long i = 0; i < {n_inputs}; i++) a[i] = inputs[i];"
             here, there = "a", "b"
             for stage in term.architecture.stages:
-                sizes = f"{stage.n_inputs}, {stage.n_units}"
-                yield f"        {name}_layer(w, {sizes}, {here}, {there});"
+                if isinstance(stage, Embedding):
+                    yield from self._embedding(stage, f"{name}_knots{index}")
+                else:
+                    sizes = f"{stage.n_inputs}, {stage.n_units}"
+                    yield f"        {name}_layer(w, {sizes}, {here}, {there});"
                 if stage.activation != "identity":
                     yield f"        {name}_apply_{stage.activation}({stage.n_units}, {there});"
                 yield f"        w += {stage.size};"
@@ -169,9 +241,22 @@ class _Source:
         yield f"    {each_output} y[j] += {name}_y_offset[j];\n}}"
 
 
-def _cycles(table: Table) -> Iterator[str]:
-    for index, (place, feature) in enumerate(table.cycles, table.n_inputs - len(table.cycles)):
-        clock = " + ".join(f"x[{place.input + i}]" for i in range(place.column.n_values))
+def _lookups(term: Ensemble) -> tuple[Lookup, ...]:
+    return first.lookups if (first := term.architecture.embedded) else ()
+
+
+def _blocks(term: Ensemble) -> Iterator[ArrayLike]:
+    """Its networks' weights, in the order in which the file reads them."""
+    for flat in term.members:
+        if first := term.architecture.embedded:
+            yield first.table(flat)
+        for weights, biases in term.architecture.parameters(flat):
+            yield from (weights.T, biases)
+
+
+def _cycles(table: Table, sources: Any) -> Iterator[str]:
+    for index, (place, feature) in enumerate(table.cycles, table.first_cycle):
+        clock = " + ".join(f"x[{sources[place.value + i]}]" for i in range(place.column.n_values))
         if isinstance(feature, calendar.Wave):
             turns = f"fmod({clock}, {feature.period}) / {feature.period} + {feature.phase}"
             value = f"sin(({turns}) * {2 * np.pi})"

@@ -2,17 +2,24 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.architecture import Parameters
-from ..model.columns import AS_WRITTEN, CategoryColumn, DateColumn, DurationColumn
+from .._util.checks import Floats
+from ..model.architecture import Architecture
+from ..model.columns import AS_WRITTEN, CategoryColumn, Column, DateColumn, DurationColumn
 from ..model.ensemble import Ensemble
 from ..model.fitted import Fitted
-from ..model.table import Table
+from ..model.stages import Parameters
+from ..model.table import Place, Table
+
+# A column with more categories takes one number, and not a 0/1 for each.
+MOST_SWITCHES = 501
 
 
 def quote(text: str) -> str:
@@ -22,6 +29,43 @@ def quote(text: str) -> str:
     and as it ends in a quote it cannot join two lines.
     """
     return json.dumps(text).replace("*", r"\u002a").replace("?", r"\u003f")
+
+
+class Codes(NamedTuple):
+    """The increasing numbers that stand for a column's categories, and each one's place."""
+
+    numbers: Floats
+    places: Floats
+    of_missing: int
+
+
+class Slot(NamedTuple):
+    """Where a column lies among the exported model's values.
+
+    Categories with no `codes` take a 0/1 each.
+    """
+
+    place: Place
+    start: int
+    size: int
+    codes: Codes | None
+
+
+def _codes(column: Column) -> Codes | None:
+    if not isinstance(column, CategoryColumn):
+        return None
+    n = len(column.categories)
+    if column.is_code:
+        pairs = sorted(column.codes.items())
+    elif n > MOST_SWITCHES:
+        pairs = [(place, place) for place in range(n)]
+    else:
+        return None
+    of_missing = column.categories.index(None) if None in column.categories else n
+    # A last number with no place gives the search two to lie between.
+    pairs.append((2 * abs(pairs[-1][0]) + 1, n))
+    numbers, places = np.array(pairs, np.float64).T
+    return Codes(numbers, places, of_missing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +82,35 @@ class Formula:
         terms = list(map(_with_both_classes, terms)) if fitted.targets.is_binary else terms
         return cls(terms, fitted.table, fitted.targets.classes)
 
+    @cached_property
+    def slots(self) -> list[Slot]:
+        slots, start = [], 0
+        for place in self.table.places if self.table else ():
+            column, codes = place.column, _codes(place.column)
+            size = column.n_values
+            if isinstance(column, CategoryColumn) and codes is None:
+                size = len(column.categories)
+            slots.append(Slot(place, start, size, codes))
+            start += size
+        return slots
+
+    @cached_property
+    def sources(self) -> NDArray[np.intp]:
+        """Where each of the table's values starts among the exported model's."""
+        each = (s.start + i for s in self.slots for i in range(s.place.column.n_values))
+        return np.fromiter(each, np.intp)
+
+    def categories(self) -> Iterator[tuple[Slot, int, slice]]:
+        """Each column of them, with how many it has, and the inputs that it becomes."""
+        embedded = count(self.table.n_dense if self.table else 0)
+        for slot in self.slots:
+            if isinstance(column := slot.place.column, CategoryColumn):
+                first = next(embedded) if column.is_embedded else slot.place.input
+                yield slot, len(column.categories), slice(first, first + max(column.width, 1))
+
     @property
     def n_inputs(self) -> int:
-        return self.table.width if self.table else self.terms[0].architecture.layer_sizes[0]
+        return sum(slot.size for slot in self.slots) or self.terms[0].architecture.layer_sizes[0]
 
     @property
     def n_outputs(self) -> int:
@@ -63,11 +133,17 @@ class Formula:
         if self.table is None:
             return
         yield "Give NaN for a missing number. Names are quoted as in JSON."
-        if len(self.table.categories.values):
+        if any(codes is None for (*_, codes), _, _ in self.categories()):
             yield "A category that is not listed is 0 in all of its column's values."
-        for column, _, at in self.table.places:
+        for (column, _, _), at, _, codes in self.slots:
             name = quote(column.name)
-            if isinstance(column, CategoryColumn):
+            if isinstance(column, CategoryColumn) and column.is_code:
+                yield f"  x[{at}]  {name}, the code itself"
+            elif isinstance(column, CategoryColumn) and codes:
+                yield f"  x[{at}]  {name}, as one of these numbers, or -1 if it is not listed:"
+                for index, category in enumerate(column.categories):
+                    yield f"      {index} for {'missing' if category is None else quote(category)}"
+            elif isinstance(column, CategoryColumn):
                 for index, category in enumerate(column.categories, at):
                     state = "missing" if category is None else quote(category)
                     yield f"  x[{index}]  1 if {name} is {state}, else 0"
@@ -93,8 +169,9 @@ def _summary(term: Ensemble) -> str:
 
 def _with_both_classes(model: Ensemble) -> Ensemble:
     """Gives the first class an output of its own, since 1 - p would round a small one to zero."""
-    weights, biases = model.architecture.parameters(model.members)[-1]
-    head = Parameters(np.hstack([-weights, weights]), np.hstack([-biases, biases]))
-    architecture, members = model.architecture.with_head(model.members, head, "logistic")
+    *body, last = model.architecture.stages
+    scores = Architecture((*body, replace(last, activation="identity")))
+    head = Parameters(np.array([[-1.0], [1.0]]), np.zeros(2))
+    architecture, members = scores.followed_by(model.members, head, "logistic")
     y_offset, y_scale = model.y_offset.repeat(2), model.y_scale.repeat(2)
     return Ensemble(architecture, members, model.scaling, y_offset, y_scale)

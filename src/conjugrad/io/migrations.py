@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.architecture import Parameters
 from ..model.ensemble import Ensemble
+from ..model.stages import Parameters
 from .contents import FORMAT, Contents, Fields, require
 from .read_networks import read_ensemble
 from .write import write_ensemble
@@ -23,7 +23,8 @@ def _from_format_1(contents: Contents) -> Contents:
     old = contents.metadata
     activation, depth = old.get("activation", str), len(old.items("layer_sizes", int)) - 1
     activations = [activation] * (depth - 1) + [old.get("output", str)]
-    new = Contents(old.values | {"activations": activations, "others": []}, contents.arrays)
+    added = {"activations": activations, "others": [], "lookups": []}
+    new = Contents(old.values | added, contents.arrays)
     metadata, arrays, kind = new.metadata.values, new.arrays, old.get("kind", str)
     # Arrays of the wrong shape are refused later, and these follow them so as to stay as small.
     n_inputs, n_outputs = (np.size(arrays.get(name, 0)) for name in ("x_offset", "y_scale"))
@@ -62,9 +63,8 @@ def _table_of_format_1(old: Fields) -> dict[str, Any]:
     for field, name in zip(fields, names or own, strict=True):
         kind = "number" if field.get("categories", list, None) is None else "category"
         # Whether a category too rare to be listed was a number is not on record.
-        columns.append(
-            field.values | {"kind": kind, "name": name, "had_numbers": True, "shares": []}
-        )
+        added = {"had_numbers": True, "shares": [], "is_embedded": False, "is_code": False}
+        columns.append(field.values | {"kind": kind, "name": name} | added)
     return {
         "columns": columns,
         "naming": "text" if names else "none" if own == unnamed else "other",

@@ -1,5 +1,6 @@
 """A model as an ONNX graph, made only of operators that ONNX Runtime has in both precisions."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._util.checks import Floats
 from .._util.extras import require_extra
 from ..model import calendar
-from ..model.architecture import Architecture
+from ..model.ensemble import Ensemble
 from ..model.scaling import Scaling
-from ..model.table import Table
-from .formula import Formula
+from ..model.stages import Embedding
+from .formula import Formula, Slot
 
 with require_extra("onnx"):
     from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -27,11 +28,11 @@ def to_onnx(formula: Formula, dtype: DTypeLike) -> ModelProto:
     graph = _Graph(_precision(dtype))
     if sum(term.members.size for term in formula.terms) * graph.dtype.itemsize > MAX_BYTES:
         raise ValueError("The weights exceed the 2 GB that one ONNX file can hold.")
-    x = "X" if formula.table is None else _complete(graph, "X", formula.table)
+    x = "X" if formula.table is None else _complete(graph, "X", formula)
     terms = []
     for term in formula.terms:
         z = _scale(graph, x, term.scaling)
-        y = graph.node("Sum", *(_network(graph, z, term.architecture, w) for w in term.members))
+        y = graph.node("Sum", *_networks(graph, z, term))
         terms.append(graph.times(y, term.y_scale / len(term.members)))
     graph.shift(
         graph.node("Sum", *terms), np.sum([term.y_offset for term in formula.terms], axis=0)
@@ -103,22 +104,76 @@ class _Graph:
         return self.node("Mul", x, factor)
 
 
-def _complete(graph: _Graph, x: str, table: Table) -> str:
-    missing = graph.node("IsNaN", x)
-    parts = [graph.node("Where", missing, table.fills, x)]
-    if blocks := table.category_blocks:
-        # A category that is all zeros gets the shares of those that are listed.
-        belongs = np.zeros((table.width, len(blocks)))
-        for index, block in enumerate(blocks):
-            belongs[block, index] = 1
-        unlisted = graph.node("Gemm", parts[0], -belongs, np.ones(len(blocks)))
-        parts[0] = graph.node("Gemm", unlisted, belongs.T * table.fills, parts[0])
-    if len(flagged := table.flagged.inputs):
-        parts.append(graph.node("Cast", graph.columns(missing, flagged), to=graph.element))
+def _complete(graph: _Graph, x: str, formula: Formula) -> str:
+    """The table's inputs, which are made by kind and then put in order."""
+    table, sources, parts, order = formula.table, formula.sources, [], list[int]()
+    assert table is not None
+    if len(numbers := table.quantities.inputs):
+        values = graph.columns(x, sources[table.quantities.values])
+        parts.append(graph.node("Where", graph.node("IsNaN", values), table.fills[numbers], values))
+        order += numbers.tolist()
+    if len(flagged := table.flagged.values):
+        missing = graph.node("IsNaN", graph.columns(x, sources[flagged]))
+        parts.append(graph.node("Cast", missing, to=graph.element))
     for place, feature in table.cycles:
-        values = (graph.columns(x, [place.input + i]) for i in range(place.column.n_values))
-        parts.append(_cycle(graph, graph.node("Sum", *values), feature))
-    return graph.node("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
+        own = sources[place.value : place.value + place.column.n_values]
+        parts.append(
+            _cycle(graph, graph.node("Sum", *(graph.columns(x, [i]) for i in own)), feature)
+        )
+    order += range(table.width, table.n_dense)
+    for slot, n, inputs in formula.categories():
+        parts.append(_place(graph, x, slot, n))
+        if slot.place.column.width:
+            whole = graph.node("Cast", parts[-1], to=TensorProto.INT64)
+            parts[-1] = graph.node("GatherND", np.vstack([np.eye(n), table.fills[inputs]]), whole)
+        order += range(inputs.start, inputs.stop)
+    return graph.columns(graph.node("Concat", *parts, axis=1), np.argsort(order))
+
+
+def _place(graph: _Graph, x: str, slot: Slot, n: int) -> str:
+    """That of a row's category, or n if it has none."""
+    node, own = graph.node, graph.columns(x, range(slot.start, slot.start + slot.size))
+    if slot.codes is None:
+        switches = node("Cast", node("Less", 0.5, own), to=graph.element)
+        return node("Gemm", switches, np.arange(-n, 0)[:, None], [n])
+    numbers, places, of_missing = slot.codes
+    if len(np.unique(graph.rounded(numbers))) < len(numbers):
+        raise ValueError(
+            f"float32 cannot tell the codes of column {slot.place.column.name!r} apart. "
+            "Export float64."
+        )
+    near = _search(graph, own, [numbers])
+    gap = node("Abs", node("Sub", node("Gather", numbers, near), own))
+    found = node("Where", node("Less", 0, gap), n, node("Gather", places, near))
+    return node("Where", node("IsNaN", own), of_missing, found)
+
+
+def _search(graph: _Graph, x: str, knots: Sequence[Any]) -> str:
+    """For each column of x, the knot that starts its interval, numbered through all the columns'.
+
+    ONNX has no search, so the steps of a bisection are written out.
+    """
+    node, left = graph.node, np.array([len(own) - 1 for own in knots], np.int64)
+    joined = graph.constant(graph.rounded(np.concatenate(knots)))
+    low = node("Expand", graph.constant(np.cumsum(left + 1) - left - 1), node("Shape", x))
+    while (half := left // 2).any():
+        middle = node("Add", low, graph.constant(half))
+        low = node("Where", node("Less", x, node("Gather", joined, middle)), low, middle)
+        left = left - half
+    return low
+
+
+def _locate(graph: _Graph, x: str, stage: Embedding) -> list[tuple[str, str]]:
+    """The two rows of the table that each lookup reads, with their shares."""
+    node, knots = graph.node, [lookup.knots for lookup in stage.lookups]
+    x = graph.columns(x, [lookup.input for lookup in stage.lookups])
+    low = _search(graph, x, knots)
+    slopes = np.concatenate([np.append(1 / np.diff(own), 0) for own in knots])
+    above = node("Sub", x, node("Gather", np.concatenate(knots), low))
+    above = node("Max", node("Min", node("Mul", above, node("Gather", slopes, low)), 1), 0)
+    above = node("Unsqueeze", above, graph.constant(np.array([2], np.int64)))
+    high = node("Add", low, graph.constant(np.array(1, np.int64)))
+    return [(low, node("Sub", 1, above)), (high, above)]
 
 
 def _cycle(graph: _Graph, clock: str, feature: calendar.Wave | calendar.Weekday) -> str:
@@ -168,12 +223,25 @@ def _scale(graph: _Graph, x: str, scaling: Scaling) -> str:
     return node("Mul", node("Sign", z), node("Add", inside, beyond))
 
 
-def _network(graph: _Graph, x: str, architecture: Architecture, flat: Floats) -> str:
-    stages = zip(architecture.parameters(flat), architecture.activations, strict=True)
-    for (weights, biases), function in stages:
-        # Not MatMul: ONNX Runtime would fold a scale next to it into a float32 attribute.
-        x = _activate(graph, graph.node("Gemm", x, weights.T, biases), function)
-    return x
+def _networks(graph: _Graph, z: str, term: Ensemble) -> Iterator[str]:
+    node, architecture, first = graph.node, term.architecture, term.architecture.embedded
+    reads = _locate(graph, z, first) if first else []
+    if first:
+        # Gemm needs a column, so with no dense inputs it gets one, and zeros for its weights.
+        z = graph.columns(z, range(max(first.n_dense, 1)))
+    for flat in term.members:
+        x, stages = z, zip(architecture.parameters(flat), architecture.stages, strict=True)
+        for (weights, biases), stage in stages:
+            weights = weights if weights.size else np.zeros((stage.n_units, 1))
+            # Not MatMul: ONNX Runtime would fold a scale next to it into a float32 attribute.
+            x = node("Gemm", x, weights.T, biases)
+            if isinstance(stage, Embedding):
+                table = graph.constant(graph.rounded(stage.table(flat)))
+                rows = (node("Mul", node("Gather", table, at), share) for at, share in reads)
+                lookups = graph.constant(np.array([1], np.int64))
+                x = node("Sum", x, node("ReduceSum", node("Sum", *rows), lookups, keepdims=0))
+            x = _activate(graph, x, stage.activation)
+        yield x
 
 
 def _activate(graph: _Graph, z: str, function: str) -> str:

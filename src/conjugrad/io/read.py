@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._util.checks import Floats
 from ..model import calendar, columns
 from ..model.ensemble import Ensemble, Mixture
 from ..model.fitted import Fitted, Report, Targets
@@ -51,6 +52,7 @@ def _network(contents: Contents, model: Mixture) -> Fitted:
     net = model.leader
     require(net.scaling.compiled is None and _has_raw_outputs(net), "a Network cannot have scaling")
     require(len(model.ensembles) == len(net.members) == 1, "a Network has one row of 'weights'")
+    require(not net.architecture.embedded, "a Network cannot have lookups")
     require(len(set(net.architecture.activations[:-1])) <= 1, "a Network has one activation")
     return Fitted(model, Targets(len(net.y_scale)))
 
@@ -67,7 +69,13 @@ def _column(fields: Fields) -> columns.Column:
         shares = tuple(fields.items("shares", float))
         is_sound = len(shares) in (0, len(categories)) and all(0 <= s <= 1 for s in shares)
         require(is_sound, f"{fields.name} must have a share from 0 to 1 for each category, or none")
-        return columns.CategoryColumn(*common, categories, fields.get("had_numbers", bool), shares)
+        had_numbers, *forms = (
+            fields.get(k, bool) for k in ("had_numbers", "is_embedded", "is_code")
+        )
+        column = columns.CategoryColumn(*common, categories, had_numbers, shares, *forms)
+        require(column.width or not shares, f"{fields.name} cannot be embedded and have shares")
+        require(not column.is_code or column.codes, f"{fields.name} must have numbers for codes")
+        return column
     if kind == "date":
         zone, cycles = fields.get("zone", str, None), tuple(fields.items("cycles", str))
         if zone not in (None, columns.AS_WRITTEN):
@@ -86,7 +94,16 @@ def _table(metadata: Fields, model: Mixture) -> Table:
         table.n_inputs == n_inputs,
         f"its columns give {table.n_inputs} inputs, but the network has {n_inputs}",
     )
+    for ensemble in model.ensembles:
+        lookups = first.lookups if (first := ensemble.architecture.embedded) else ()
+        found = tuple(lookup for lookup in lookups if lookup.kind == "categories")
+        require(found == table.lookups, "its lookups must match its embedded columns")
     return table
+
+
+def _importances(contents: Contents, table: Table) -> Floats | None:
+    is_kept = "importances" in contents.arrays
+    return contents.floats("importances", len(table.columns)) if is_kept else None
 
 
 def _report(contents: Contents) -> Report:
@@ -119,7 +136,8 @@ def _regressor(contents: Contents, model: Mixture) -> Fitted:
     require(n_outputs == 1 or not is_vector, f"'is_vector' cannot hold for {n_outputs} outputs")
     table, report = _table(contents.metadata, model), _report(contents)
     uncertainty = read_uncertainty(contents, model, table)
-    return Fitted(model, Targets(n_outputs, is_vector), table, report, uncertainty)
+    targets = Targets(n_outputs, is_vector)
+    return Fitted(model, targets, table, report, uncertainty, _importances(contents, table))
 
 
 def _classes(contents: Contents) -> NDArray[Any]:
@@ -146,4 +164,5 @@ def _classifier(contents: Contents, model: Mixture) -> Fitted:
         require(_has_raw_outputs(one), "a classifier cannot scale its outputs")
     require(not np.ptp(model.shares, axis=1).any(), "a classifier's outputs must have equal shares")
     targets = Targets(needed[0], classes=classes, is_multilabel=is_multilabel)
-    return Fitted(model, targets, _table(contents.metadata, model), _report(contents))
+    table = _table(contents.metadata, model)
+    return Fitted(model, targets, table, _report(contents), None, _importances(contents, table))

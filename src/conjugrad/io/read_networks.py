@@ -8,6 +8,7 @@ from .._util.checks import Floats
 from ..model.architecture import ACTIVATIONS, MAX_LAYERS, OUTPUTS, Architecture
 from ..model.ensemble import Ensemble, Mixture
 from ..model.scaling import Scaling
+from ..model.stages import LOOKUPS, Lookup
 from ..model.table import Table
 from ..model.uncertainty import NORMAL_SCORES, Posterior, Reach, Uncertainty
 from .contents import Contents, Fields, require
@@ -27,8 +28,30 @@ def read_architecture(fields: Fields) -> Architecture:
     return Architecture.of(sizes, activations)
 
 
+def _embedded(contents: Contents, fields: Fields, prefix: str, dense: Architecture) -> Architecture:
+    lookups, n_inputs, joined = [], dense.layer_sizes[0], np.empty(0)
+    if f"{prefix}knots" in contents.arrays:
+        joined = contents.floats(f"{prefix}knots", None)
+    for own in fields.objects("lookups"):
+        source, kind, n_rows = own.get("input", int), own.get("kind", str), own.get("rows", int)
+        is_sound = kind in LOOKUPS and 0 <= source < n_inputs and 2 <= n_rows < 2**31
+        require(is_sound, f"{own.name} must have a known kind, an input, and 2 rows or more")
+        if kind == "categories":
+            lookups.append(Lookup(source, kind, range(n_rows)))
+            continue
+        knots, joined = joined[:n_rows], joined[n_rows:]
+        is_sound = len(knots) == n_rows and bool((knots[:-1] < knots[1:]).all())
+        require(is_sound, f"'{prefix}knots' must have {n_rows} increasing knots for {own.name}")
+        lookups.append(Lookup(source, kind, tuple(knots.tolist())))
+    require(not len(joined), f"'{prefix}knots' is too long")
+    last = [lookup.input for lookup in lookups if lookup.kind == "categories"]
+    is_sound = last == list(range(n_inputs - len(last), n_inputs))
+    require(is_sound, "the lookups of categories must read the last inputs, in order")
+    return dense.embedding(lookups)
+
+
 def read_ensemble(contents: Contents, fields: Fields, prefix: str = "") -> Ensemble:
-    architecture = read_architecture(fields)
+    architecture = _embedded(contents, fields, prefix, read_architecture(fields))
     n_inputs, *_, n_outputs = architecture.layer_sizes
     members = contents.floats(f"{prefix}weights", None, architecture.n_weights)
     require(len(members), f"'{prefix}weights' holds no network")
@@ -75,12 +98,16 @@ def read_uncertainty(contents: Contents, model: Mixture, table: Table) -> Uncert
 
     probe, multiplier = helper("probe"), helper("multiplier")
     require(not probe or _ends(probe)[0] == n_inputs, "'probe' has the wrong number of inputs")
-    ends = (n_inputs, 1), (n_inputs + n_outputs, n_outputs)
-    require(not multiplier or _ends(multiplier) in ends, "'multiplier' has the wrong size")
+    if multiplier:
+        n_features, n_sizes = _ends(multiplier)
+        n_seen = n_features - n_outputs * (n_sizes == n_outputs)
+        is_sound = n_sizes in (1, n_outputs) and 0 <= n_seen <= n_inputs
+        require(is_sound, "'multiplier' has the wrong size")
     posteriors = []
     for index, fields in enumerate(metadata.objects("posteriors")):
         network = read_ensemble(contents, fields, prefix := f"posterior{index}.")
         require(_ends(network) == (n_inputs, 1), f"posterior {index} has the wrong size")
+        require(not network.architecture.embedded, f"posterior {index} cannot have lookups")
         deviations = sizes(f"{prefix}deviations", network.architecture.n_weights)
         reduction = contents.floats(f"{prefix}reduction", None, int(np.count_nonzero(deviations)))
         gains = sizes(f"{prefix}gains", n_outputs)

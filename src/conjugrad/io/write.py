@@ -1,6 +1,6 @@
 """From a fitted state to its saved form. docs/saving.md defines the format."""
 
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ def write(kind: str, options: dict[str, Any], fitted: Fitted) -> Contents:
     if fitted.table and fitted.report:
         metadata.update(columns=[*map(_column, fitted.table.columns)], naming=fitted.table.naming)
         metadata.update(_targets(fitted.targets, arrays) | _report(fitted.report, arrays))
+    if fitted.importances is not None:
+        arrays["importances"] = fitted.importances
     if fitted.uncertainty:
         metadata.update(_uncertainty(fitted.uncertainty, arrays))
     return Contents(metadata, arrays)
@@ -53,7 +55,14 @@ def write_ensemble(ensemble: Ensemble, prefix: str, arrays: Arrays) -> dict[str,
     own.update(weights=ensemble.members, y_offset=ensemble.y_offset, y_scale=ensemble.y_scale)
     arrays.update({prefix + name: array for name, array in own.items()})
     architecture = ensemble.architecture
-    return {"layer_sizes": [*architecture.layer_sizes], "activations": [*architecture.activations]}
+    lookups = architecture.embedded.lookups if architecture.embedded else ()
+    if knots := [own for _, kind, own in lookups if kind != "categories"]:
+        arrays[f"{prefix}knots"] = np.concatenate(knots)
+    return {
+        "layer_sizes": [*architecture.layer_sizes],
+        "activations": [*architecture.activations],
+        "lookups": [{"input": i, "kind": kind, "rows": len(own)} for i, kind, own in lookups],
+    }
 
 
 def _uncertainty(uncertainty: Uncertainty, arrays: Arrays) -> dict[str, Any]:
@@ -86,12 +95,12 @@ def _targets(targets: Targets, arrays: Arrays) -> dict[str, Any]:
 
 
 def _report(report: Report, arrays: Arrays) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(report).items() if value is not None}
-    curves = {name: np.array(fields.pop(name), float) for name in [*fields] if "curve" in name}
+    known = {name: value for name, value in vars(report).items() if value is not None}
+    curves = {name: np.array(known.pop(name), float) for name in [*known] if "curve" in name}
     arrays.update(curves)
-    return {name: encode(value) for name, value in fields.items()} | {"status": report.status.name}
+    return {name: encode(value) for name, value in known.items()} | {"status": report.status.name}
 
 
 def _column(column: Column) -> dict[str, Any]:
-    fields = {key: list(v) if type(v) is tuple else v for key, v in asdict(column).items()}
-    return {"kind": column.kind, **fields}
+    own = {field.name: getattr(column, field.name) for field in fields(column)}
+    return {"kind": column.kind, **{k: list(v) if type(v) is tuple else v for k, v in own.items()}}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .. import _core
 from .._util import checks
 from .._util.checks import Floats
 from .description import Description
+from .stages import Dense, Embedding, Lookup, Parameters, Stage
 
 ACTIVATIONS = ("tanh", "logistic", "relu", "silu", "softplus", "sin", "identity")
 OUTPUTS = ("identity", "logistic", "tanh", "softmax", "exp")
@@ -18,32 +19,9 @@ INITS = ("glorot", "uniform")
 MAX_LAYERS = 1000
 
 
-class Parameters(NamedTuple):
-    """Views of a dense stage's two blocks. Only the weights decay."""
-
-    weights: Floats  # (units, inputs)
-    biases: Floats
-
-
-class Dense(NamedTuple):
-    """A stage that computes activation(weights @ x + biases)."""
-
-    n_inputs: int
-    n_units: int
-    activation: str
-
-    @property
-    def size(self) -> int:
-        return (self.n_inputs + 1) * self.n_units
-
-    def parameters(self, flat: Floats) -> Parameters:
-        matrix = flat.reshape(*flat.shape[:-1], self.n_units, self.n_inputs + 1)
-        return Parameters(matrix[..., :-1], matrix[..., -1])
-
-
 @dataclass(frozen=True)
 class Architecture(Description):
-    stages: tuple[Dense, ...]
+    stages: tuple[Stage, ...]
 
     @classmethod
     def of(cls, sizes: Sequence[int], activations: Sequence[str]) -> "Architecture":
@@ -69,6 +47,23 @@ class Architecture(Description):
         )
         return self
 
+    def embedding(self, lookups: Sequence[Lookup], is_sparse: bool = False) -> "Architecture":
+        """The same under a first stage with a table, if there is anything to look up."""
+        if not lookups and not is_sparse:
+            return self
+        first = self.stages[0]
+        sizes = first.n_inputs, first.n_units, first.activation
+        return Architecture((Embedding(*sizes, tuple(lookups), is_sparse), *self.stages[1:]))
+
+    @property
+    def embedded(self) -> Embedding | None:
+        """The first stage, if it has a table."""
+        return self.stages[0] if isinstance(self.stages[0], Embedding) else None
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.embedded and self.embedded.is_sparse)
+
     @cached_property
     def layer_sizes(self) -> tuple[int, ...]:
         return self.stages[0].n_inputs, *(stage.n_units for stage in self.stages)
@@ -87,7 +82,9 @@ class Architecture(Description):
 
     @cached_property
     def layers(self) -> _core.Layers:
-        return _core.Layers(self.layer_sizes, self.activations)
+        first = self.embedded
+        embedding = (first.n_dense, first.lookups, first.is_sparse) if first else None
+        return _core.Layers(self.layer_sizes, self.activations, embedding)
 
     def parameters(self, flat: Floats) -> list[Parameters]:
         """Each stage's blocks, as views. `flat` may have a leading axis for several networks."""
@@ -103,7 +100,29 @@ class Architecture(Description):
             for stage, blocks in zip(self.stages, self.parameters(flat), strict=True):
                 for block in blocks:
                     block *= 2 * np.sqrt(6 / (stage.n_inputs + stage.n_units))
+        if self.embedded:
+            self.embedded.table(flat)[:] = 0  # a row that no data reaches must stay there
         return flat
+
+    def made_dense(self, flat: Floats) -> tuple["Architecture", Floats]:
+        """The same network, with a dense stage in place of a sparse one."""
+        if not (first := self.embedded) or not first.is_sparse:
+            return self, flat
+        matrix = Architecture(()).followed_by(flat[..., :0], first.expanded(flat), "identity")[1]
+        dense = Architecture.of(self.layer_sizes, self.activations)
+        return dense, np.concatenate([matrix, flat[..., first.size :]], axis=-1)
+
+    def taken_from(self, other: "Architecture", members: Floats) -> Floats | None:
+        """Its weights out of those of another that starts with the same stages, made dense."""
+        dense = Architecture.of(self.layer_sizes, self.activations) if self.is_sparse else self
+        if other.stages[: len(dense.stages)] != dense.stages:
+            return None
+        members = members[:, : dense.n_weights]
+        if not self.is_sparse:
+            return members
+        weights, biases = dense.parameters(members)[0]
+        table = weights.mT.reshape(len(members), -1)
+        return np.hstack([table, biases, members[:, dense.stages[0].size :]])
 
     def followed_by(
         self, flat: Floats, head: Parameters, activation: str

@@ -32,7 +32,7 @@ class Column:
 
     @property
     def width(self) -> int:
-        """How many of a network's inputs those become, apart from flags and calendar cycles."""
+        """How many of a network's inputs those become, apart from those that come last."""
         return self.n_values
 
     @property
@@ -148,18 +148,23 @@ class CategoryColumn(Column):
     Among the categories, None stands for a missing cell. `had_numbers` tells whether any cell in
     training was a number, counting those too rare to be listed. A cell with no place gets each
     category's share of the rows, since all zeros would lie outside everything that training saw.
+
+    An embedded column becomes one input, the place, which after the last stands for any other cell.
+    `is_code` says that the column was one of numbers, which the user named as categories.
     """
 
     categories: tuple[str | None, ...] = ()
     had_numbers: bool = False
     shares: tuple[float, ...] = ()
+    is_embedded: bool = False
+    is_code: bool = False
 
     kind = "category"
     remedy = "Give the categories themselves, not codes for them."
 
     @property
     def width(self) -> int:
-        return len(self.categories)
+        return 0 if self.is_embedded else len(self.categories)
 
     @property
     def fills(self) -> tuple[float, ...]:
@@ -168,6 +173,12 @@ class CategoryColumn(Column):
     @cached_property
     def _places(self) -> dict[str | None, int]:
         return {category: place for place, category in enumerate(self.categories)}
+
+    @cached_property
+    def codes(self) -> dict[Any, int]:
+        """The place of each category that is a number."""
+        numbers = map(cells.as_number, self.categories)
+        return {number: place for place, number in enumerate(numbers) if number is not None}
 
     @cached_property
     def _alike(self) -> dict[Hashable, list[str | None]]:
@@ -181,6 +192,8 @@ class CategoryColumn(Column):
         is_text = isinstance(cell, str)
         if is_text and cell in self._places:
             return self._places[cell]
+        if self.is_code and not is_text and cell in self.codes:
+            return self.codes[cell]
         # A number has lost its spelling, so 1 is no closer to "1" than to "01".
         if (is_text or cells.is_null(cell)) and (name := cells.spelling(cell)) in self._places:
             return self._places[name]

@@ -5,14 +5,16 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from .. import _core
 from .._util import checks
 from .._util.checks import Floats
 from .._util.runtime import serial_blas
-from .architecture import Architecture, Parameters
+from .architecture import Architecture
 from .description import Description
 from .scaling import Scaling
+from .stages import Parameters
 
 # "scores" are the last stage's values before the output function. "pair" is 1 - p and p, for one
 # logistic output, with each computed from the score so that neither loses its digits.
@@ -34,7 +36,20 @@ class Computable(Description):
     def _predictor(self) -> _core.Predictor:
         return _core.Predictor([term.compile() for term in self.terms])
 
+    def _stays_sparse(self, X: Any) -> bool:
+        """Whether X is sparse rows that are sound, and that no scaling would fill in."""
+        n_inputs = self.terms[0].architecture.layer_sizes[0]
+        if not sparse.issparse(X) or X.shape[1:] != (n_inputs,) or not X.shape[0]:
+            return False
+        is_sound = X.format == "csr" and X.dtype.kind in "biuf" and np.isfinite(X.data).all()
+        return is_sound and all(
+            2 * len(term.scaling.centred) < n_inputs and not term.architecture.embedded
+            for term in self.terms
+        )
+
     def compute(self, quantity: Quantity, X: Any, n_threads: int) -> Floats:
+        if type(X) is not np.ndarray and quantity != "jacobian" and self._stays_sparse(X):
+            return np.sum([term.of_sparse(quantity, X, n_threads) for term in self.terms], axis=0)
         if self._uses_blas:
             with serial_blas():
                 result = self._predictor.compute(quantity, X, n_threads)
@@ -83,6 +98,22 @@ class Ensemble(Computable):
     def compile(self) -> _core.Ensemble:
         parts = self.members, self.scaling.compiled, self.y_offset, self.y_scale
         return _core.Ensemble(self.architecture.layers, *parts)
+
+    def of_sparse(self, quantity: Quantity, X: Any, n_threads: int) -> Floats:
+        """SciPy multiplies by the first weights, and the core goes on from the net inputs."""
+        scaled, (first, *later) = self.scaling.apply_sparse(X), self.architecture.stages
+        used, places = np.unique(scaled.indices, return_inverse=True)
+        scaled = sparse.csr_array((scaled.data, places, scaled.indptr), (X.shape[0], len(used)))
+        rest = Architecture((replace(first, n_inputs=first.n_units), *later))
+        results = []
+        for flat in self.members:
+            weights, biases = first.parameters(flat[: first.size])
+            passed_on = np.append(np.c_[np.eye(first.n_units), biases], flat[first.size :])
+            one = Ensemble.unscaled(rest, passed_on)
+            one = replace(one, y_offset=self.y_offset, y_scale=self.y_scale)
+            net_inputs = np.nan_to_num(scaled @ weights[:, used].T)
+            results.append(one.compute(quantity, net_inputs, n_threads))
+        return np.mean(results, axis=0)
 
     def each(self) -> list["Ensemble"]:
         """Each network on its own."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._util.checks import Floats
 from ..optimize.status import Status
 from .ensemble import Mixture
 from .table import Table
@@ -50,3 +51,4 @@ class Fitted:
     table: Table | None = None
     report: Report | None = None
     uncertainty: Uncertainty | None = None
+    importances: Floats | None = None  # of the table's columns

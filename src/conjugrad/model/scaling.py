@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .. import _core
 from .._util.checks import Floats
@@ -49,3 +51,19 @@ class Scaling(Description):
         if self.compiled:
             self.compiled.scale_columns(columns)
         return np.ascontiguousarray(columns.T[: len(X)])
+
+    @cached_property
+    def centred(self) -> Any:
+        """The columns in which zero does not stay zero."""
+        return np.flatnonzero(self.apply(np.zeros((1, len(self.scale)))))
+
+    def apply_sparse(self, X: Any) -> Any:
+        """The same for compressed rows. Only the centred columns are filled in."""
+        given, n_rows = sparse.coo_array(X), X.shape[0]
+        rows = np.append(given.row, np.arange(n_rows).repeat(len(self.centred)))
+        columns = np.append(given.col, np.tile(self.centred, n_rows))
+        values = np.append(given.data, np.zeros(len(rows) - given.nnz))
+        scaled = sparse.csr_array((values, (rows, columns)), X.shape)
+        if self.compiled:
+            self.compiled.scale_entries(scaled.indices.astype(np.int64), scaled.data)
+        return scaled

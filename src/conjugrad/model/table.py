@@ -5,7 +5,8 @@ where it is missing. `Table.inputs` then lays out, in this order:
 
 - each column in turn: its values with the NaNs filled in, or a 0/1 for each category;
 - a 0/1 flag for each column that had missing cells in training;
-- the calendar cycles of each date column.
+- the calendar cycles of each date column;
+- the place of each embedded column's category.
 """
 
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .._util import checks
 from .._util.checks import Floats
 from . import calendar
 from .columns import CategoryColumn, Column, DateColumn, NumberColumn
 from .description import Description
+from .stages import Lookup
 
 NAMINGS = ("text", "other", "none")
 
@@ -67,17 +70,31 @@ class Table(Description):
 
     @cached_property
     def width(self) -> int:
-        """The inputs before the flags, which are also the values that an exported model takes."""
+        """The inputs before the flags."""
         return sum(column.width for column in self.columns)
 
     @cached_property
+    def first_cycle(self) -> int:
+        return self.width + len(self.flagged.values)
+
+    @cached_property
+    def n_dense(self) -> int:
+        """The inputs that are quantities, which come before those that number a category."""
+        return self.first_cycle + len(self.cycles)
+
+    @cached_property
     def n_inputs(self) -> int:
-        return self.width + len(self.flagged.values) + len(self.cycles)
+        return self.n_dense + len(self.embedded)
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether a numeric array is its own values."""
         return all(isinstance(column, NumberColumn) for column in self.columns)
+
+    @cached_property
+    def takes_numbers(self) -> bool:
+        """Whether a numeric array can stand for it, with codes for any categories."""
+        return all(isinstance(c, NumberColumn) or getattr(c, "is_code", 0) for c in self.columns)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -92,13 +109,28 @@ class Table(Description):
 
     @cached_property
     def categories(self) -> Route:
-        return Route.of([p[1:] for p in self.places if isinstance(p.column, CategoryColumn)])
+        """Of the columns that have a 0/1 for each category."""
+        return Route.of([p[1:] for p in self._worded if p.column.width])
+
+    @cached_property
+    def _worded(self) -> list[Any]:
+        return [place for place in self.places if isinstance(place.column, CategoryColumn)]
+
+    @cached_property
+    def embedded(self) -> list[Any]:
+        """The places of the other columns of categories."""
+        return [place for place in self._worded if place.column.is_embedded]
+
+    @cached_property
+    def lookups(self) -> tuple[Lookup, ...]:
+        """Those that every network needs. The last row of each is for a category that is new."""
+        sizes = enumerate((len(place.column.categories) for place in self.embedded), self.n_dense)
+        return tuple(Lookup(index, "categories", range(size + 1)) for index, size in sizes)
 
     @cached_property
     def category_blocks(self) -> list[slice]:
-        """The inputs of each column of categories."""
-        places = (p for p in self.places if isinstance(p.column, CategoryColumn))
-        return [slice(p.input, p.input + p.column.width) for p in places]
+        """The 0/1 inputs of each column of categories."""
+        return [slice(p.input, p.input + p.column.width) for p in self._worded if p.column.width]
 
     @cached_property
     def flagged(self) -> Route:
@@ -122,10 +154,11 @@ class Table(Description):
     @cached_property
     def owners(self) -> NDArray[np.intp]:
         """The column that each input comes from."""
-        own = np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
-        return np.concatenate(
-            [own, own[[*self.flagged.inputs, *(p.input for p, _ in self.cycles)]]]
-        )
+        numbers = np.arange(len(self.columns))
+        of_value = numbers.repeat([column.n_values for column in self.columns])
+        last = [*self.flagged.values, *(p.value for p, _ in self.cycles)]
+        last += [place.value for place in self.embedded]
+        return np.append(numbers.repeat([column.width for column in self.columns]), of_value[last])
 
     def unknown_cells(self, values: Any) -> NDArray[np.bool_]:
         """For each row and column, whether the cell is missing or a category that is not listed."""
@@ -134,7 +167,10 @@ class Table(Description):
     def column_of(self, value: int) -> Column:
         return next(place.column for place in reversed(self.places) if place.value <= value)
 
-    def inputs(self, values: Any) -> Floats:
+    def inputs(self, values: Any) -> Any:
+        """Sparse values of a numeric table stay sparse."""
+        if sparse.issparse(values) and self.is_numeric:
+            return self._sparse_inputs(sparse.csr_array(values, dtype=np.float64))
         values = checks.floats(values)
         if self.is_numeric:
             missing = np.isnan(values)
@@ -153,18 +189,29 @@ class Table(Description):
         for index in np.flatnonzero(is_unlisted.any(axis=1)):
             own = self.category_blocks[index]
             inputs[own, is_unlisted[index]] = self.fills[own, None]
-        first_cycle = self.n_inputs - len(self.cycles)
-        inputs[self.width : first_cycle] = np.isnan(values[self.flagged.values])
-        for row, (place, feature) in enumerate(self.cycles, first_cycle):
+        inputs[self.width : self.first_cycle] = np.isnan(values[self.flagged.values])
+        for row, (place, feature) in enumerate(self.cycles, self.first_cycle):
             inputs[row] = np.nan_to_num(feature.value(_clock(place, values)))
+        for place, lookup in zip(self.embedded, self.lookups, strict=True):
+            np.fmin(values[place.value], lookup.knots[-1], out=inputs[lookup.input])
         return inputs.T
+
+    def _sparse_inputs(self, values: Any) -> Any:
+        missing, pattern = np.isnan(values.data), (values.indices, values.indptr)
+        filled = np.where(missing, self.fills[values.indices], values.data)
+        inputs = sparse.csr_array((filled, *pattern), values.shape)
+        if self.is_plain:
+            return inputs
+        flags = sparse.csr_array((1.0 * missing, *pattern), values.shape)[:, self.flagged.values]
+        flags.eliminate_zeros()
+        return sparse.hstack([inputs, flags], format="csr")
 
     def by_column(self, jacobian: Floats, values: Any) -> Floats:
         """From derivatives by the inputs to those by the columns. Zero for words and gaps."""
         values = checks.floats(values)
         by_value = np.zeros((*jacobian.shape[:2], self.n_values))
         by_value[..., self.quantities.values] = jacobian[..., self.quantities.inputs]
-        for row, (place, feature) in enumerate(self.cycles, self.n_inputs - len(self.cycles)):
+        for row, (place, feature) in enumerate(self.cycles, self.first_cycle):
             slope = feature.slope(_clock(place, values.T))
             by_value[..., place.value] += jacobian[..., row] * slope[:, None]
         by_value = np.where(np.isnan(values)[:, None], 0.0, by_value)

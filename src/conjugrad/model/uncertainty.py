@@ -75,8 +75,8 @@ class Uncertainty(Description):
 
     growth is the mean to each output's `power`. The leverage, the squared length of the `probe`'s
     outputs, rises away from the data as in Bayesian linear regression. spread is the variance among
-    the networks. `multiplier` takes the inputs and then the scaled means. `quantiles` are those of
-    the errors over the deviation, at NORMAL_SCORES.
+    the networks. `multiplier` takes the first of the inputs and then, if it has an output for each,
+    the scaled means. `quantiles` are those of the errors over the deviation, at NORMAL_SCORES.
     """
 
     scale: Floats
@@ -125,8 +125,9 @@ class Uncertainty(Description):
             posteriors = stretch * sum(one.variance(inputs) for one in self.posteriors)
             mean, variance = self.base(model, inputs, posteriors, n_threads)
             if self.multiplier:
-                n_means = self.multiplier.architecture.layer_sizes[0] - inputs.shape[1]
-                features = np.hstack([inputs, np.nan_to_num(mean[:, :n_means])])
+                n_features, *_, n_sizes = self.multiplier.architecture.layer_sizes
+                means = np.nan_to_num(mean[:, : n_sizes if n_sizes == len(self.scale) else 0])
+                features = np.hstack([inputs[:, : n_features - means.shape[1]], means])
                 variance *= self.multiplier.compute("outputs", features, n_threads) ** 2
             reach = self.reach.variance(outside, is_unknown) if self.reach else 0.0
             variances = np.stack([variance, variance + reach], axis=-1)

@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from .._util import checks
 from .._util.checks import Floats
-from ..data.packing import Encoding, LocalRows, spread_sample
-from ..model.architecture import Architecture, Parameters
+from ..data.packing import Encoding, LocalRows, as_given, spread_sample
+from ..model.architecture import Architecture
 from ..model.ensemble import Ensemble, Mixture
 from ..model.losses import Gamma
+from ..model.stages import Embedding, Parameters
 from ..model.table import Table
-from ..model.tangent import linearise
 from ..model.uncertainty import NORMAL_SCORES, Reach, Uncertainty
 from ..training.trainer import Trainer
-from . import candidates, stacking
 from . import constants as c
+from . import influence, stacking
+from .candidates import Workshop
 from .parts import Choice, Job, Part
-from .path import Path, Trial
+from .path import Path
 from .sample import Sample
+from .trial import Trial
 from .views import TargetScale, View, input_scalings
 
 
@@ -58,9 +61,10 @@ def calibrate(
             np.isnan(y), np.nan, np.nan_to_num(errors / np.sqrt(variance)).clip(-1e50, 1e50)
         )
     is_pooled = len(scale) > c.FEW_OUTPUTS
-    features = inputs if is_pooled else np.hstack([inputs, np.nan_to_num(mean)])
+    seen = checks.floats(inputs[:, : 1 if job.is_sparse else max(choice.table.n_dense, is_pooled)])
+    features = seen if is_pooled else np.hstack([seen, np.nan_to_num(mean)])
     sizes = np.sqrt(_mean(scores.T**2))[:, None] if is_pooled else np.abs(scores)
-    multiplier = _multiplier(features, sizes, choice.table, sample.only(rows).unweighted(), trainer)
+    multiplier = _multiplier(features, sizes, sample.only(rows).unweighted(), trainer)
     scores /= multiplier.compute("outputs", features, 1)
     unit = np.sqrt(_mean(scores.reshape(-1, sizes.shape[1]) ** 2)).clip(1e-3)
     quantiles = _quantiles(scores / unit, len(np.unique(sample.groups[rows])))
@@ -120,10 +124,17 @@ def _probe(part: Part, inputs: Floats, size: float, row_weight: float) -> Ensemb
     """The first network under a root of its last layer's covariance, for a unit of noise."""
     assert part.recipe is not None
     architecture, weights = part.recipe.candidate.architecture, part.recipe.members[0]
-    if architecture.layer_sizes[-2] > c.WIDEST_LEVERAGE:
+    *body, last = architecture.stages
+    if last.n_inputs > c.WIDEST_LEVERAGE or isinstance(last, Embedding):
         return None
-    scaling = part.recipe.candidate.view.scaling
-    units = linearise(architecture, weights, scaling.apply(inputs[:1000]))[1][-1]
+    architecture, weights = architecture.made_dense(weights)
+    scaling, inputs = part.recipe.candidate.view.scaling, inputs[:1000]
+    if body:
+        hidden = Architecture(architecture.stages[:-1]), weights[: -last.size].copy()
+        units = Ensemble.unscaled(*hidden, scaling).compute("outputs", inputs, 1)
+    else:
+        units = scaling.apply(inputs)
+    units = np.c_[units, np.ones(len(units))]
     values, vectors = np.linalg.eigh(
         np.nan_to_num(units.T @ units / len(units), posinf=0, neginf=0)
     )
@@ -135,8 +146,8 @@ def _probe(part: Part, inputs: Floats, size: float, row_weight: float) -> Ensemb
 def _determined(part: Part, inputs: Floats, y: Floats, total_weight: float) -> float:
     """How many weights the data fixes, and not the decay, by a network's K-FAC factors."""
     assert part.recipe is not None
-    candidate, members, decays = part.recipe.candidate, part.recipe.members, part.recipe.decays
-    encoding = Encoding(candidate.architecture, part.recipe.loss, candidate.view.scaling)
+    candidate, members, decays = part.recipe.candidate, part.recipe.members, part.recipe.decays[0]
+    encoding = Encoding(candidate.architecture, part.recipe.loss, candidate.view.scaling, as_given)
     sums = LocalRows(encoding, inputs, candidate.view.target.encode(y), None).sums(1)
     factors = np.nan_to_num(sums.factors(members[0], 0), posinf=0, neginf=0)
     spectra: dict[tuple[int, bool], list[float]] = {}
@@ -147,9 +158,7 @@ def _determined(part: Part, inputs: Floats, y: Floats, total_weight: float) -> f
     return sum((p / (p + decay)).sum() for p, decay in zip(products, least, strict=True))
 
 
-def _multiplier(
-    features: Floats, sizes: Floats, table: Table, sample: Sample, trainer: Trainer
-) -> Ensemble:
+def _multiplier(features: Floats, sizes: Floats, sample: Sample, trainer: Trainer) -> Ensemble:
     """A small network for how the errors' sizes vary, if it beats a constant on held-out rows."""
     (n_rows, n_features), n_outputs = features.shape, sizes.shape[1]
     constant = Architecture.of([n_features, n_outputs], ["exp"])
@@ -159,12 +168,11 @@ def _multiplier(
     loss, weights = Gamma("exp", n_outputs, has_gaps=True), np.ones(n_rows)
     # An exact zero has no logarithm, and one wild error should not shape the rest.
     sizes = np.clip(sizes / _mean(sizes).clip(1e-300), 0.01, 20)
-    scalings, varies = input_scalings(features, weights, table)
+    scalings, varies = input_scalings(features, weights)
     view = View(scalings[-1], TargetScale.plain(sizes, weights, loss))
-    trial = Trial(
-        features, sizes, sample.groups, sample.folds(2, 2), False, loss, n_rows, 1.0, varies
-    )
-    path = Path(trainer, candidates.small(view, n_features, loss, "tanh"), trial)
+    folds, owners = sample.folds(2, 2), np.arange(n_features)
+    trial = Trial(features, sizes, sample.groups, folds, False, loss, n_rows, 1.0, varies, owners)
+    path = Path(trainer, Workshop.of(features, (), loss).small(view, "tanh"), trial)
     members = path.candidate.draw(path.count, varies, np.random.default_rng(0))
     tuned = path.follow(members, c.STRONGEST_START, np.ones(n_outputs))[0]
     if not stacking.is_better(loss, tuned.outputs, np.ones_like(tuned.outputs), path.held):
@@ -199,22 +207,17 @@ def _reach(
     Past an input's range, a network's slope is taken to be wrong by about its own size. A linear
     model's is not, and the evidence's posterior widens by itself.
     """
-    n_rows = np.clip(c.MOST_SAMPLE_VALUES // 100 // (len(table.columns) + len(scale)), 8, 400)
-    some, unknown = inputs[:n_rows].copy(), table.inputs(np.full((1, table.n_values), np.nan))
-    whole, explained = model.compute("outputs", some, 1), []
+    unknown = table.inputs(np.full((1, table.n_values), np.nan))
+    variances = influence.changes(model, table, inputs, unknown, scale)
     with np.errstate(all="ignore"):
-        for column in range(len(table.columns)):
-            own = np.flatnonzero(table.owners == column)
-            some[:, own] = unknown[:, own]
-            explained.append(_mean(((model.compute("outputs", some, 1) - whole) / scale) ** 2))
-            some[:, own] = inputs[:n_rows, own]
         ceiling = _mean(((y - model.compute("outputs", unknown, 1)) / scale) ** 2)
-    variances = np.array(explained)
     # Training has shown what a gap in a flagged column means.
     is_new = np.array([[not column.is_flagged] for column in table.columns])
     # A line's variance over a range is a twelfth of its squared rise.
     beyond = 12 * variances[table.owners] * nonlinear
+    beyond[table.n_dense :] = 0  # the number of a category has no range
     found = [beyond, variances * is_new, np.maximum(ceiling, variances.max(axis=0))[None]]
     if len(scale) > c.FEW_OUTPUTS:
         found = [part.mean(axis=1, keepdims=True) for part in found]
-    return Reach(inputs.min(axis=0), inputs.max(axis=0), *(part.clip(0, 1e100) for part in found))
+    low, high = (checks.floats(ends).ravel() for ends in (inputs.min(axis=0), inputs.max(axis=0)))
+    return Reach(low, high, *(part.clip(0, 1e100) for part in found))

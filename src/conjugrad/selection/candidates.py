@@ -1,17 +1,22 @@
-"""The kinds of model that are judged on held-out rows, and the decays that each gets."""
+"""Builds a kind of model for the rows at hand."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._util import checks
 from .._util.checks import Floats
 from ..model.architecture import Architecture
 from ..model.ensemble import Ensemble
 from ..model.losses import LogLoss, Loss
-from ..training.problem import Decays
+from ..model.stages import Lookup
 from . import constants as c
+from . import kinds
+from .kinds import Kind
 from .options import Options
 from .views import View
 
@@ -24,19 +29,20 @@ class Candidate:
 
     architecture: Architecture
     view: View
+    kind: Kind
     count: int = 1
     is_steep: bool = False
 
     @property
     def is_linear(self) -> bool:
-        return set(self.architecture.activations[:-1]) <= {"identity"}
+        return set(self.architecture.activations[:-1]) <= {"identity"} and self.kind.is_smooth
 
     def draw(self, count: int, varies: Any, rng: np.random.Generator) -> Floats:
         architecture = self.architecture
         members = np.array([architecture.draw(rng) for _ in range(count)])
         first, last = (architecture.parameters(members)[k] for k in (0, -1))
         # Nothing would ever correct the weights of a constant input.
-        first.weights[:] *= varies
+        first.weights[:] *= varies[: first.weights.shape[-1]]
         if self.is_steep:
             # Each bend about as narrow as the gap to the next.
             for block in first:
@@ -46,14 +52,81 @@ class Candidate:
             last.weights[:] = last.biases[:] = 0
         return members
 
-    def decays(self, alpha: float, members: Floats, loss: Loss) -> Decays:
-        """A regressor's first layer is held most lightly on the inputs in use (Neal's ARD)."""
-        decays: list[Any] = [alpha] * len(self.architecture.stages)
-        if len(decays) > 1 and not isinstance(loss, LogLoss):
-            use = np.square(self.architecture.parameters(members)[0].weights).sum(axis=(0, 1))
-            logs = 0.5 * np.log(use / (use.mean() + 1e-300) + 0.1)
-            decays[0] *= c.FIRST_LAYER_DECAY * np.exp(logs.mean() - logs)
-        return decays
+
+@dataclass(frozen=True, eq=False)
+class Workshop:
+    """What every candidate for one set of inputs has in common. `size` counts the rows."""
+
+    n_inputs: int
+    categories: tuple[Lookup, ...]
+    is_sparse: bool
+    loss: Loss
+    size: float = 0.0
+
+    @classmethod
+    def of(cls, inputs: Any, categories: tuple[Lookup, ...], loss: Loss) -> "Workshop":
+        return cls(inputs.shape[1], categories, sparse.issparse(inputs), loss)
+
+    def _architecture(
+        self, hidden: Sequence[int], activation: str, lookups: Sequence[Lookup] = ()
+    ) -> Architecture:
+        sizes = self.n_inputs, *hidden, self.loss.n_outputs
+        dense = Architecture.checked(sizes, activation, self.loss.output)
+        return dense.embedding((*lookups, *self.categories), self.is_sparse)
+
+    def linear(self, view: View) -> Candidate:
+        return _checked(Candidate(self._architecture((), "identity"), view, kinds.LINEAR))
+
+    def small(self, view: View, activation: str) -> Candidate:
+        width = min(c.SMALL_WIDTH, self._widest_first(()))
+        return Candidate(self._architecture((width,), activation), view, Kind(activation))
+
+    @cached_property
+    def _width(self) -> float:
+        """Little data is best served by several small networks, and much by one larger."""
+        return min(max(32 * (min(self.size, 32_000) * self.loss.n_outputs / 2000) ** 0.25, 32), 128)
+
+    def _widest_first(self, lookups: Sequence[Lookup]) -> int:
+        """Many categories or sparse columns leave room for only a narrow first layer."""
+        n_rows = sum(len(lookup.knots) for lookup in (*lookups, *self.categories))
+        return _whole_vectors(c.MOST_WEIGHTS / 4 / (self.n_inputs + n_rows))
+
+    def network(
+        self, view: View, kind: Kind, options: Options, lookups: Sequence[Lookup] = ()
+    ) -> Candidate:
+        hidden, count = options.hidden, 1
+        if hidden is None:
+            # Deeper networks vary more, which only a large ensemble averages away.
+            is_deep = (options.n_networks or 1) >= c.LARGE_ENSEMBLE and kind.widths == (1, 1)
+            first, *rest = (_whole_vectors(w * self._width) for w in kind.widths + (1,) * is_deep)
+            hidden = min(first, self._widest_first(lookups)), *rest
+            is_dear = self._width > 60 or self.n_inputs > 500 or hidden[0] < first
+            count = 1 if is_dear or self.size > c.MOST_ROWS_FOR_VARIETY else 2
+        architecture = self._architecture(hidden, kind.activation, lookups)
+        return _checked(Candidate(architecture, view, kind, options.n_networks or count))
+
+    def kinds(self, options: Options) -> list[Kind]:
+        """The user's, or else the default ones, of which the first is the usual choice."""
+        if options.hidden == ():
+            return [replace(kinds.LINEAR, activation=options.activation or "tanh")]
+        if options.hidden is not None or options.activation:
+            return [Kind(options.activation or "tanh")]
+        found = kinds.FOR_CLASSES if isinstance(self.loss, LogLoss) else kinds.FOR_REGRESSION
+        return list(found[: 2 if self.size > c.MOST_ROWS_FOR_VARIETY else None])
+
+
+def _whole_vectors(width: float) -> int:
+    return 8 * max(round(width / 8), 1)
+
+
+def _checked(candidate: Candidate) -> Candidate:
+    n_weights = candidate.architecture.n_weights
+    checks.require_memory(
+        50 * candidate.count * n_weights,
+        f"Training {candidate.count} network(s) of {n_weights:,} weights",
+        "Use narrower layers.",
+    )
+    return candidate
 
 
 def describe(architecture: Architecture, count: int) -> str:
@@ -61,16 +134,9 @@ def describe(architecture: Architecture, count: int) -> str:
         return "a linear model"
     units = " and ".join(dict.fromkeys(_NAMES.get(a, a) for a in architecture.activations[:-1]))
     widths = "-".join(map(str, architecture.layer_sizes[1:-1]))
-    return f"{'a network' if count == 1 else f'{count} networks'} of {widths} {units} units"
-
-
-def linear(view: View, n_inputs: int, loss: Loss) -> Candidate:
-    return Candidate(Architecture.of([n_inputs, loss.n_outputs], [loss.output]), view)
-
-
-def small(view: View, n_inputs: int, loss: Loss, activation: str) -> Candidate:
-    sizes = n_inputs, c.SMALL_WIDTH, loss.n_outputs
-    return Candidate(Architecture.of(sizes, [activation, loss.output]), view)
+    lookups = architecture.embedded.lookups if architecture.embedded else ()
+    ramps = " on ramps" * any(lookup.kind == "ramps" for lookup in lookups)
+    return f"{'a network' if count == 1 else f'{count} networks'} of {widths} {units} units{ramps}"
 
 
 def check_warm_start(last: Ensemble, loss: Loss, options: Options) -> None:
@@ -80,36 +146,10 @@ def check_warm_start(last: Ensemble, loss: Loss, options: Options) -> None:
     old, count = last.architecture, options.n_networks or 1
     sizes = old.layer_sizes[0], *options.hidden, loss.n_outputs
     new = Architecture.checked(sizes, options.activation or "tanh", loss.output)
-    if (new, count) != (old, len(last.members)):
+    if describe(new, count) != describe(old, len(last.members)) or (
+        (new.layer_sizes, new.activations) != (old.layer_sizes, old.activations)
+    ):
         raise ValueError(
             "warm_start=True needs the hidden_layer_sizes, activation, outputs and n_networks of "
             f"the last fit, {describe(old, len(last.members))}; got {describe(new, count)}."
         )
-
-
-def networks(
-    view: View, n_inputs: int, loss: Loss, size: float, options: Options
-) -> list[Candidate]:
-    """The user's network, or else the default kinds, of which the first is the usual choice."""
-    hidden, count, activations = options.hidden, 1, ["tanh"]
-    if hidden is None:
-        # Little data is best served by several small networks, and much by one larger.
-        width = 32 * (min(size, 32_000) * loss.n_outputs / 2000) ** 0.25
-        width = 8 * round(min(max(width, 32), 128) / 8)
-        # Deeper networks vary more, which only a large ensemble averages away.
-        hidden = (width,) * (3 if (options.n_networks or 1) >= c.LARGE_ENSEMBLE else 2)
-        count = 1 if width > 56 or n_inputs > 500 or size > c.MOST_ROWS_FOR_VARIETY else 2
-        count = max(min(count, c.MOST_WEIGHTS // (2 * width * (n_inputs + loss.n_outputs))), 1)
-        activations = ["relu", "silu"] if isinstance(loss, LogLoss) else ["silu", "relu"]
-        activations = activations[:1] if size > c.MOST_ROWS_FOR_VARIETY else activations
-    count, found = options.n_networks or count, []
-    for activation in [options.activation] if options.activation else activations:
-        sizes = n_inputs, *hidden, loss.n_outputs
-        architecture = Architecture.checked(sizes, activation, loss.output)
-        checks.require_memory(
-            50 * count * architecture.n_weights,
-            f"Training {count} network(s) of {architecture.n_weights:,} weights",
-            "Use narrower layers.",
-        )
-        found.append(Candidate(architecture, view, count))
-    return found

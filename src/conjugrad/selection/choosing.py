@@ -16,22 +16,23 @@ from . import candidates, few_rows, stacking
 from . import constants as c
 from .basis import Basis
 from .calibration import calibrate
+from .candidates import Workshop
 from .held_out import HeldOut
 from .parts import Choice, Job, Part, Recipe
-from .path import Trial
 from .sample import Sample
+from .trial import Trial
 from .views import TargetScale, View, complete_table, input_scalings, suits_log, without_knee
 
 
 def prepare(job: Job, data: LocalDataset, held: LocalDataset | None) -> Sample:
-    sample = Sample.of(data, job.table)
+    sample = Sample.of(data, job.table, job.is_sparse)
     return sample if held is None else sample.with_validation(held)
 
 
 def _scales(job: Job, sample: Sample) -> tuple[Table, list[Scaling], Any]:
     """The completed table, its inputs' scalings, and which of those inputs vary."""
     rows = np.flatnonzero(sample.weights)
-    rows = rows[spread_sample(len(rows), c.SCALING_ROWS)]
+    rows = rows if job.is_sparse else rows[spread_sample(len(rows), c.SCALING_ROWS)]
     values, weights = sample.values[rows], sample.weights[rows]
     table = job.table if job.last else complete_table(job.table, job.missing, values, weights)
     return table, *input_scalings(table.inputs(values), weights, table)
@@ -43,12 +44,16 @@ def as_given(job: Job, sample: Sample) -> Choice:
     table, scalings, varies = _scales(job, sample)
     scaling = without_knee(scalings[0]) if options.is_linear else scalings[-1]
     view = View(scaling, TargetScale.plain(sample.y, sample.weights, loss))
-    candidate = candidates.networks(view, table.n_inputs, loss, job.size(sample.size), options)[0]
+    workshop = Workshop(table.n_inputs, table.lookups, job.is_sparse, loss, job.size(sample.size))
+    candidate = workshop.network(view, workshop.kinds(options)[0], options)
     members = candidate.draw(candidate.count, varies, np.random.default_rng(job.seed))
-    if job.last and (last := job.last.model.leader).architecture == candidate.architecture:
-        view, members = View(last.scaling, TargetScale(last.y_offset, last.y_scale)), last.members
-        candidate = replace(candidate, view=view, count=len(members))
-    recipe = Recipe(candidate, members, [alpha] * len(candidate.architecture.stages), loss)
+    wanted, last = candidate.architecture, job.last.model.leader if job.last else None
+    if last and last.architecture.layer_sizes == wanted.layer_sizes:
+        earlier = wanted.taken_from(last.architecture, last.members)
+        if earlier is not None:
+            view, members = View(last.scaling, TargetScale(last.y_offset, last.y_scale)), earlier
+            candidate = replace(candidate, view=view, count=len(members))
+    recipe = Recipe(candidate, members, [[alpha] * len(wanted.stages)] * len(members), loss)
     description = candidates.describe(candidate.architecture, candidate.count)
     part = Part(
         description, recipe.ensemble(members), np.ones(loss.n_outputs), alpha, 0.0, None, recipe
@@ -62,7 +67,7 @@ def choose(job: Job, sample: Sample, trainer: Trainer, n_wild: int = 0) -> tuple
     table, scalings, varies = _scales(job, sample)
     inputs = table.inputs(sample.values)
     if job.rows_per_sampled < c.THIN_SAMPLE:
-        sample = sample.with_near_rows(scalings[-1].apply(inputs))
+        sample = sample.with_near_rows(inputs, scalings[-1], table.n_dense)
     if options.validation_fraction and not sample.validation:
         sample = sample.holding_out(options.validation_fraction)
     y, is_free = sample.y, options.hidden is None and isinstance(loss, SquaredError)
@@ -88,6 +93,8 @@ def choose(job: Job, sample: Sample, trainer: Trainer, n_wild: int = 0) -> tuple
         loss,
         *sizes,
         varies,
+        table.owners,
+        table.lookups,
     )
     judge = HeldOut(job, trainer, trial, scalings, targets)
     judge.try_linear()
@@ -134,6 +141,7 @@ def _weigh(
         options.allows_evidence(trial.loss.n_outputs) and not trial.is_validation and n_rows > 2
     )
     can_race &= is_binary or (isinstance(trial.loss, SquaredError) and not has_basis)
+    can_race &= not trial.categories and not job.is_sparse
     # A complete truth table is the rule itself, with no other rows to which it could generalise.
     is_rule = is_binary and sample.is_complete
     most_rows = c.EVIDENCE_CLASSIFIER_ROWS if is_binary and not is_rule else c.EVIDENCE_ROWS

@@ -7,6 +7,12 @@ import math
 MOST_SAMPLE_ROWS = 40_000
 LEAST_SAMPLE_ROWS = 4_000
 MOST_SAMPLE_VALUES = 4_000_000
+# It takes about this many rows of each category to tell how much they differ.
+SAMPLED_PER_CATEGORY = 4
+# So many columns and cells, with no more than this share of non-zeros, are quicker kept sparse.
+SPARSE_COLUMNS, SPARSE_CELLS, SPARSE_SHARE = 256, 500_000, 0.1
+# Among them, a column with a larger share is centred, which fills it in.
+COMMON_SHARE = 0.25
 # Scales need only a few digits, and trials of them only a rough order.
 SCALING_ROWS = 4_000
 
@@ -50,17 +56,31 @@ DECISIVE_LIKELIHOOD = 2.5
 FEW_OUTPUTS = 8
 MOST_COMPONENTS = 48
 
-# The path of decays: iterations at each, and the factor between them. A shorter window ends before
-# the loss settles; a larger factor steps over the best decay.
-WINDOW = 15
+# The factor between the decays of a path. A larger one steps over the best.
 DECAY_STEP = 2.5
+# In standard errors, roughly: the lead that a weaker decay needs.
+DECAY_MARGIN = 0.5
+# A held-out loss that is this share above its lowest ends the path at once.
+CLEAR_RISE = 0.02
 # Exact data goes on gaining, ever more slowly.
 MOST_PATH_ITERATIONS = 1200
 # The first decay is a hundredth of the rows, but no more than this, which leaves weights of about
 # a quarter in networks that have found no signal.
 STRONGEST_START = 20.0
-# A regressor's first layer is held this much more lightly, since it sets the length scales.
-FIRST_LAYER_DECAY = 0.3
+# A group's last relevance counts as so many well-determined weights in its next one. The bounds let
+# a column come back that was dropped early, and keep one from shutting out all the others.
+RELEVANCE_INERTIA = 0.3
+LEAST_RELEVANCE, MOST_RELEVANCE = 0.02, 100.0
+# The rows that show how much each feature varies.
+PRIOR_SAMPLE = 1000
+
+# With fewer rows, held-out ones could not tell a threshold from luck.
+LEAST_ROWS_FOR_RAMPS = 200
+# All the columns share so many ramps, and it takes the least for one to show a shape.
+MOST_RAMPS, LEAST_RAMPS = 2500, 6
+ROWS_PER_RAMP = 8
+# A column may be a code if its values recur so often on average. All share so many levels.
+ROWS_PER_LEVEL, MOST_LEVELS = 5, 20_000
 
 # Networks that leave this much unexplained may be on a plateau, as may any with so few inputs that
 # fine detail is within reach. A steep start is then tried too.
@@ -90,13 +110,19 @@ BRIEF_WEIGHTS, BRIEF_ROWS = 1000, 2000
 GRADIENT_TOLERANCE = 1e-9
 
 # Shares are found in this many equal steps.
-STACKING_STEPS = 10
+STACKING_STEPS = 16
 # In standard errors, the lead that it takes to leave the simplest candidate. Each other one is the
 # best of a whole path, so luck often gives it one.
 FIRST_LEAD = 2.0
 # A candidate with this many times the best one's loss could only damp the scatter of single
 # networks, which their ensemble no longer has.
-WORST_PARTNER = 1.25
+WORST_PARTNER = 1.5
+# Past so many held-out rows, a wrong share costs less and less, and so needs less of a lead.
+SURE_ROWS = 400
+# The share of the loss that ramps must save, if on their own they lose to the smooth networks.
+ROUGH_GAIN = 0.03
+# Of a `max_time`: the latest that a further kind starts, and ends. The rest is for all the rows.
+SPARE_TIME_START, SPARE_TIME_END = 0.55, 0.75
 # Of a budget: what the evidence may take, and the least that the search gets beside all the rows.
 EVIDENCE_BUDGET = 0.4
 LEAST_SEARCH_BUDGET = 0.2
@@ -132,5 +158,7 @@ MOST_WEIGHTS = 900_000
 PRIOR_ROWS = 100
 # With fewer, no pattern in the sizes of the errors could be told from chance.
 LEAST_ROWS_FOR_VARYING_NOISE = 60
+# With more columns, their influence is taken from slopes.
+MOST_COLUMNS_TO_SWAP = 200
 # The widest last layer whose leverage is kept, at the square of this many numbers.
 WIDEST_LEVERAGE = 320

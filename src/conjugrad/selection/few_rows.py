@@ -19,7 +19,7 @@ from . import constants as c
 from .evidence import Member, Network, Race, is_affordable
 from .evidence import View as RaceView
 from .parts import Job, Part
-from .path import Trial
+from .trial import Trial
 from .views import TargetScale, View, suits_log, with_logs, without_knee
 
 # Iterations between looks at the clock.

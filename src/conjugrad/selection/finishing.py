@@ -55,6 +55,8 @@ def _encode(basis: Basis | None, target: TargetScale, y: Any) -> Floats:
 def _is_brief(options: Options, encoding: Encoding) -> bool:
     """Whether a warm start is too short to learn the curvature, and can afford to compute it."""
     most, work = options.stopping.max_iter, encoding.layers.n_weights**2 * encoding.loss.n_outputs
+    if encoding.architecture.embedded:
+        return False
     is_suited = options.method.name == "auto" and isinstance(encoding.loss, SquaredError)
     return is_suited and most is not None and most <= c.LEVEL_WINDOW and work <= c.BRIEF_WEIGHTS**2
 
@@ -75,7 +77,7 @@ def finish(
     if held is not None:
         validation = Validation(trainer, [held.pack(encoding)] * count)
         stopper = EarlyStopping(trainer, validation, options.patience)
-    trainer.start([Problem(rows, recipe.decays)] * count, recipe.members)
+    trainer.start([Problem(rows, decays) for decays in recipe.decays], recipe.members)
     if not job.last:
         # Networks that were chosen on a sample have nothing to learn from a smaller one.
         trainer.grow(SMALLEST_SAMPLE if options.alpha is not None else int(1.5 * choice.size))

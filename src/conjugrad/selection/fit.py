@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
+from .._util.checks import Floats
 from .._util.runtime import serial_blas
-from ..data import coding
+from ..data import arrays, coding
 from ..data.dataset import Dataset, LocalDataset
 from ..model.fitted import Fitted, Report, Targets
 from ..model.losses import LogLoss, Loss
@@ -14,7 +16,7 @@ from ..model.uncertainty import Uncertainty
 from ..optimize.status import MESSAGES, Status
 from ..training.descent import uses_kronecker
 from ..training.trainer import Trainer
-from . import calibration
+from . import calibration, influence
 from . import constants as c
 from .choosing import as_given, choose, prepare
 from .finishing import finish
@@ -22,6 +24,7 @@ from .messages import message
 from .options import Options
 from .parts import Choice, Job, Part
 from .sample import Sample
+from .views import TargetScale
 
 
 def fit(
@@ -35,8 +38,12 @@ def fit(
     rng: np.random.Generator,
 ) -> Fitted:
     """`held` is the user's validation data, and `last` the fit that a warm start goes on from."""
-    n_rows = max(c.MOST_SAMPLE_VALUES // (table.n_values + loss.n_outputs), c.LEAST_SAMPLE_ROWS)
-    n_rows = min(n_rows, c.MOST_SAMPLE_ROWS)
+    row_size = _row_size(table, data)
+    if (is_sparse := row_size < table.n_values) and data.is_local:
+        data = replace(data, X=sparse.csr_array(data.X))
+    n_rows = max(int(c.MOST_SAMPLE_VALUES / (row_size + loss.n_outputs)), c.LEAST_SAMPLE_ROWS)
+    n_categories = max((len(lookup.knots) for lookup in table.lookups), default=0)
+    n_rows = max(min(n_rows, c.MOST_SAMPLE_ROWS), c.SAMPLED_PER_CATEGORY * n_categories)
     is_whole = data.is_local and max(data.n_rows, held.n_rows if held else 0) <= n_rows
     if options.validation_fraction and held is None and not (is_whole and options.alpha is None):
         data, held = data.split(options.validation_fraction, rng)
@@ -50,6 +57,7 @@ def fit(
         is_whole,
         max(data.count_rows() / n_rows, 1),
         int(rng.integers(1 << 62)),
+        is_sparse,
     )
     samples = data.sample(n_rows), held.sample(n_rows) if held else None
 
@@ -67,12 +75,10 @@ def fit(
             chosen, losses = data.compute(_choose_on_worker, quiet, *samples)
             trainer.count(losses)
         choice, status = _finish(job, chosen, trainer, data, held)
-        if not isinstance(loss, LogLoss):
-            if data.is_local:
-                uncertainty = _recalibrate(job, chosen, choice, sample, trainer.aside())
-            else:
-                uncertainty = data.compute(_recalibrate_on_worker, quiet, chosen, choice, *samples)
-            choice = replace(choice, uncertainty=uncertainty)
+        if data.is_local:
+            review = _review(job, chosen, choice, sample, trainer.aside())
+        else:
+            review = data.compute(_review_on_worker, quiet, chosen, choice, *samples)
 
     # A warm start goes on at the decay of the networks, which the linear model's says nothing of.
     networks = [p for p in choice.parts if p.recipe and not p.recipe.candidate.is_linear]
@@ -88,7 +94,16 @@ def fit(
         trainer.history.columns(with_starts=False)[0].tolist(),
         choice.validation_curve,
     )
-    return Fitted(choice.model, targets, choice.table, report, choice.uncertainty)
+    return Fitted(choice.model, targets, choice.table, report, *review)
+
+
+def _row_size(table: Table, data: Dataset) -> float:
+    """How many values a row takes. Wide rows that are mostly zeros are kept as their non-zeros."""
+    n_cells = data.n_rows * table.n_values
+    if not table.is_numeric or table.n_values < c.SPARSE_COLUMNS or n_cells < c.SPARSE_CELLS:
+        return table.n_values
+    share = sum(arrays.summaries(arrays.count_nonzero, data.X)) / n_cells
+    return table.n_values * (share if share <= c.SPARSE_SHARE else 1)
 
 
 def _trainer(options: Options, is_local: bool) -> Trainer:
@@ -120,7 +135,20 @@ def _finish(
 
 
 def _is_aside(job: Job, part: Part) -> bool:
-    return job.options.hidden is None and part.recipe is not None and len(part.recipe.decays) == 1
+    return (
+        job.options.hidden is None and part.recipe is not None and len(part.recipe.decays[0]) == 1
+    )
+
+
+def _review(
+    job: Job, chosen: Choice, choice: Choice, sample: Sample, trainer: Trainer
+) -> tuple[Uncertainty | None, Floats]:
+    """The finished model's uncertainty, and the importances of its columns."""
+    scale = TargetScale.plain(sample.y, sample.weights, job.loss).scale
+    importances = influence.importances(choice.model, choice.table, sample.values, scale)
+    if isinstance(job.loss, LogLoss):
+        return None, importances
+    return _recalibrate(job, chosen, choice, sample, trainer), importances
 
 
 def _recalibrate(
@@ -149,8 +177,8 @@ def _choose_on_worker(
     return choice, trainer.history.columns(with_starts=False)[0].tolist()
 
 
-def _recalibrate_on_worker(
+def _review_on_worker(
     job: Job, chosen: Choice, choice: Choice, data: LocalDataset, held: LocalDataset | None
-) -> Uncertainty:
+) -> tuple[Uncertainty | None, Floats]:
     with _trainer(job.options.restarted(), True) as trainer, serial_blas():
-        return _recalibrate(job, chosen, choice, prepare(job, data, held), trainer.aside())
+        return _review(job, chosen, choice, prepare(job, data, held), trainer.aside())

@@ -1,5 +1,6 @@
 """Finds the rows that repeat one observation, and so must never straddle a split."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,25 +38,30 @@ def runs(matrix: Floats) -> tuple[Labels, Labels]:
     return np.flatnonzero(is_first), is_first.cumsum() - 1
 
 
-def repeats_by_chance(distinct: Floats) -> bool:
+def repeats_by_chance(values: Floats, distinct: Labels) -> bool:
     """Whether these distinct rows fill much of the grid that their columns' levels span."""
     expected = float(len(distinct))
-    for column in distinct.T:
-        shares = np.unique(column, return_counts=True)[1] / len(column)
+    for column in values.T:
+        shares = np.unique(column[distinct], return_counts=True)[1] / len(distinct)
         if (expected := expected * float(shares @ shares)) < c.CHANCE_COPIES:
             return False
     return True
 
 
-def _projected(points: Floats) -> Floats:
-    if points.shape[1] <= DIRECTIONS:
+def projected(points: Any, directions: int = DIRECTIONS) -> Floats:
+    """On so many random directions, if they have more."""
+    if points.shape[1] <= directions:
         return points
-    return points @ np.random.default_rng(0).normal(size=(points.shape[1], DIRECTIONS))
+    return points @ _directions(points.shape[1], directions)
+
+
+@lru_cache(maxsize=1)
+def _directions(*shape: int) -> Floats:
+    return np.random.default_rng(0).normal(size=shape)
 
 
 def near_rows(points: Floats) -> Labels:
     """Labels for distinct points, alike within each tight cluster, by single linkage."""
-    points = _projected(points)
     radius = _cluster_radius(points)
     if not radius:
         return np.arange(len(points))
@@ -73,7 +79,7 @@ def explained_within(labels: Labels, points: Floats, y: Floats) -> float:
     if len(counts) == len(labels):
         return 0.0
     centred = np.nan_to_num(y - np.nansum(y, 0) / np.maximum(np.isfinite(y).sum(0), 1))
-    both = np.hstack([_projected(points), centred / np.maximum(centred.std(axis=0), 1e-300)])
+    both = np.hstack([points, centred / np.maximum(centred.std(axis=0), 1e-300)])
     means = coo_array((1 / counts[labels], (labels, np.arange(len(labels))))).tocsr() @ both
     inputs, targets = np.hsplit(both - means[labels], [-y.shape[1]])
     slopes, _, rank, _ = np.linalg.lstsq(inputs, targets)

@@ -14,11 +14,14 @@ from ..training.trainer import Trainer
 from ..training.validation import EarlyStopping
 from . import candidates, stacking
 from . import constants as c
-from .candidates import Candidate
+from .candidates import Candidate, Workshop
 from .finishing import train_until_level
+from .kinds import WITH_TIME_TO_SPARE, Kind
+from .knots import Knots
 from .parts import Job, Part, Recipe
-from .path import Path, Trial, Tuned
+from .path import Path, Tuned
 from .stacking import Held
+from .trial import Trial
 from .views import TargetScale, View, without_knee
 
 
@@ -36,6 +39,7 @@ class HeldOut:
         self.job, self.trainer, self.trial, self.plain = job, trainer, trial, targets[0]
         self.views = [View(scaling, target) for target in targets for scaling in scalings]
         self.n_inputs, self.held = trial.inputs.shape[1], trial.held
+        self.workshop = Workshop.of(trial.inputs, trial.categories, trial.loss)
         self.rng = np.random.default_rng(job.seed)
         self.tried: list[Tuned] = []
         self.stopper: EarlyStopping | None = None
@@ -60,7 +64,7 @@ class HeldOut:
         for view in self.views:
             if not view.target.is_log:  # under an exponential, a far input needs the knee
                 view = replace(view, scaling=without_knee(view.scaling))
-            candidate = candidates.linear(view, self.n_inputs, self.trial.loss)
+            candidate = self.workshop.linear(view)
             path = Path(aside, candidate, self.trial)
             self.tried.append(path.follow(self._draw(path), self.trial.size, self.levels)[0])
         self.levels = self.tried[0].levels
@@ -73,7 +77,8 @@ class HeldOut:
         trial, is_wild = self.trial, np.ones(self.trial.y.shape, bool)
         for tuned in self.tried:
             view = tuned.candidate.view
-            line = Ensemble.unscaled(tuned.candidate.architecture, tuned.members[0], view.scaling)
+            network = tuned.candidate.architecture.made_dense(tuned.members[0])
+            line = Ensemble.unscaled(*network, view.scaling)
             errors = line.compute("outputs", trial.inputs, 1) - view.target.encode(trial.y)
             sizes = np.nan_to_num(np.abs(errors))
             usual = np.partition(sizes, -c.MOST_WILD_ROWS - 1, axis=0)[-c.MOST_WILD_ROWS - 1]
@@ -82,28 +87,53 @@ class HeldOut:
 
     def try_networks(self, size: float, budget: float) -> None:
         """Sized for so many rows. It ends once the share `budget` of the fit's is spent."""
-        job, trainer = self.job, self.trainer
-        usual, *others = candidates.networks(
-            self._best_view(),
-            self.n_inputs,
-            self.trial.loss,
-            size,
-            job.options,
-        )
-        self._tune(usual, budget)
-        if job.options.hidden is not None or self.stopper:
+        options = self.job.options
+        self.workshop, self.view = replace(self.workshop, size=size), self._best_view()
+        usual, *others = self.workshop.kinds(options)
+        first = self.workshop.network(self.view, usual, options)
+        self._tune(first, budget)
+        if options.hidden is not None or self.stopper:
             return
-        if self.tried[-1].score > self.tried[0].score:
-            others = []  # where one kind cannot beat a line, another will not
         unexplained = np.median(self.unexplained(self._predictions(self.tried[-1])[0]))
-        if unexplained > c.PLATEAU or (
-            self.n_inputs <= c.FEW_INPUTS and unexplained > c.NEARLY_EXACT
-        ):
+        is_fine = self.n_inputs <= c.FEW_INPUTS and unexplained > c.NEARLY_EXACT
+        for kind in others:
+            self._consider(kind, budget, budget / 2)
+        may_be_stuck = (unexplained > c.PLATEAU or is_fine) and not self.workshop.is_sparse
+        if may_be_stuck and self._has_time(budget / 2):
             # Small weights are nearly linear, and cannot find fine detail from there.
-            others.append(replace(usual, is_steep=True))
-        for candidate in others:
-            if trainer.ended is None and trainer.spent() < budget / 2:
-                self._tune(candidate, budget)
+            self._tune(replace(first, is_steep=True), budget)
+        if options.stopping.max_time is not None and others:
+            for kind in WITH_TIME_TO_SPARE:
+                self._consider(kind, c.SPARE_TIME_END * budget, c.SPARE_TIME_START * budget)
+
+    def _has_time(self, share: float) -> bool:
+        return self.trainer.ended is None and self.trainer.spent() < share
+
+    @cached_property
+    def _knots(self) -> Knots:
+        n_dense = self.n_inputs - len(self.trial.categories)
+        return Knots(self.trial.inputs, self.view.scaling, n_dense)
+
+    def _consider(self, kind: Kind, budget: float, last_start: float) -> None:
+        """Tries a kind, unless those like it have shown that it would be of no use."""
+        networks = [tuned for tuned in self.tried if not tuned.candidate.is_linear]
+        best = min(tuned.score for tuned in networks or self.tried)
+        alike = [t.score for t in networks if t.candidate.kind.is_smooth == kind.is_smooth]
+        if alike and (min(alike) > c.WORST_PARTNER * best or best > self.tried[0].score):
+            return
+        lookups = []
+        if not kind.is_smooth:
+            if self.workshop.is_sparse or self.trial.size < c.LEAST_ROWS_FOR_RAMPS:
+                return
+            lookups = self._knots.lookups(kind.knots)
+            if not lookups and self._knots.columns:
+                return
+            kind = kind if lookups else replace(kind, knots=0)  # there is nothing to bend
+        candidate = self.workshop.network(self.view, kind, self.job.options, lookups)
+        n_weights = sum(t.candidate.architecture.n_weights for t in networks)
+        is_affordable = len(networks) < 2 or n_weights < c.MOST_WEIGHTS / 2
+        if is_affordable and self._has_time(last_start):
+            self._tune(candidate, budget)
 
     def _draw(self, path: Path) -> Floats:
         return path.candidate.draw(path.count, self.trial.varies, self.rng)
@@ -117,7 +147,8 @@ class HeldOut:
         path = Path(trainer, candidate, self.trial)
         if self.trial.is_validation and job.is_whole:
             self.stopper = path.stop_early(job.options.patience)
-        members, alpha = self._draw(path), self._first_alpha * (1e-4 if candidate.is_steep else 1)
+        members, alpha = self._draw(path), self._first_alpha * candidate.kind.start
+        alpha *= 1e-4 if candidate.is_steep else 1
         earlier, rival = self._earlier(candidate), self.tried[0].score
         if earlier is not None and job.last and job.last.report:
             members[: len(earlier)] = earlier[: len(members)]
@@ -128,11 +159,13 @@ class HeldOut:
         if self.stopper:
             # The validation rows are never trained on, so this is the end of it.
             if is_finished and trainer.ended is None:
-                path.start(best.members, best.alpha, best.levels)
+                path.resume(best)
                 train_until_level(trainer, job.options, self.trial.size, self.stopper)
             if self.stopper.best:
                 members, value = self.stopper.best
-                best = replace(best, members=members, value=value, outputs=path.predict(members))
+                best = replace(
+                    best, members=members, value=value, outputs=path.folds.predict(members)
+                )
         self.tried.append(best)
 
     def _earlier(self, candidate: Candidate) -> Floats | None:
@@ -142,8 +175,8 @@ class HeldOut:
             self.job.last.model.ensembles if self.job.last else (),
         )
         for ensemble in () if candidate.is_steep else ensembles:
-            if ensemble.architecture.stages[: len(wanted.stages)] == wanted.stages:
-                return ensemble.members[:, : wanted.n_weights]
+            if (members := wanted.taken_from(ensemble.architecture, ensemble.members)) is not None:
+                return members
         return None
 
     def _best_view(self) -> View:
@@ -157,7 +190,7 @@ class HeldOut:
         trial, aside = self.trial.thinned(c.SCALING_ROWS), self.trainer.aside()
         found = []
         for view in views:
-            candidate = candidates.small(view, self.n_inputs, trial.loss, "silu")
+            candidate = self.workshop.small(view, "silu")
             path = Path(aside, candidate, trial)
             members = candidate.draw(path.count, trial.varies, np.random.default_rng(0))
             outputs = path.glance(members, self._first_alpha / 10, self.levels).outputs
@@ -189,7 +222,7 @@ class HeldOut:
             is_free = self.job.options.hidden is None and self.job.options.n_networks is None
             is_cut = self.trainer.ended is not None and is_free and not candidate.is_linear
             members = tuned.members[: None if is_cut else candidate.count].copy()
-            decays = candidate.decays(alpha, tuned.members, tuned.loss)
+            decays = [tuned.prior.decays(alpha, own) for own in tuned.relevances[: len(members)]]
             recipe = Recipe(candidate, members, decays, tuned.loss, factor)
             description = candidates.describe(candidate.architecture, len(members))
             own = own * np.ones(self.trial.loss.n_outputs)
@@ -216,10 +249,17 @@ class HeldOut:
             if np.min(leads) > c.DECISIVE_LIKELIHOOD:
                 allowed, scale = np.flatnonzero(is_log), tried[index].candidate.view.target
         scaled = np.array([scale.encode(predictions[index]) for index in allowed])
-        found = stacking.stack(self.trial.loss, scaled, self.held.scaled(scale))
+        tiers = np.array([_tier(index, one.candidate) for index, one in enumerate(tried)])[allowed]
+        found = stacking.stack(self.trial.loss, scaled, tiers, self.held.scaled(scale))
         shares = np.zeros((len(tried), found.shape[1]))
         shares[allowed] = found
         return shares
+
+
+def _tier(index: int, candidate: Candidate) -> int:
+    if candidate.is_linear:
+        return stacking.WARPED_LINEAR if index else stacking.LINEAR
+    return stacking.SMOOTH if candidate.kind.is_smooth else stacking.ROUGH
 
 
 def _in_users_units(

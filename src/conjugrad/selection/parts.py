@@ -29,6 +29,7 @@ class Job:
     is_whole: bool
     rows_per_sampled: float
     seed: int
+    is_sparse: bool = False
 
     def size(self, sample_size: float) -> float:
         """The effective number of all the rows, given the sample's."""
@@ -41,7 +42,7 @@ class Recipe:
 
     candidate: Candidate
     members: Floats
-    decays: Decays
+    decays: list[Decays]  # for each member
     loss: Loss
     factor: Floats | float = 1.0
 

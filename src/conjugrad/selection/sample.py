@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._util import checks
 from .._util.checks import Floats
@@ -16,6 +17,7 @@ from ..data.dataset import LocalDataset, require_split
 from ..data.packing import spread_order
 from ..data.schema import FEW_LEVELS
 from ..model.columns import CategoryColumn
+from ..model.scaling import Scaling
 from ..model.table import Table
 from . import constants as c
 from . import groups
@@ -28,11 +30,20 @@ class Fold(NamedTuple):
     weights: Floats  # theirs
 
 
+def _values(X: Any, is_sparse: bool) -> Any:
+    if not is_sparse:
+        return checks.floats(X)
+    values = sparse.csr_array(X).astype(np.float64)
+    values.sum_duplicates()
+    values.eliminate_zeros()
+    return values
+
+
 @dataclass(frozen=True)
 class Sample:
     """`copies` counts the independent observations in a row. Validation rows have no `weights`."""
 
-    values: Floats
+    values: Any  # dense or sparse
     y: Any
     weights: Floats
     copies: Labels
@@ -42,17 +53,20 @@ class Sample:
     validation: Fold | None = None
 
     @classmethod
-    def of(cls, data: LocalDataset, table: Table) -> "Sample":
-        values, y = checks.floats(data.X), checks.floats(data.y)
+    def of(cls, data: LocalDataset, table: Table, is_sparse: bool = False) -> "Sample":
+        values, y = _values(data.X, is_sparse), checks.floats(data.y)
+        # A few random sums tell sparse rows apart as surely as their values do.
+        keys = groups.projected(values, 2) if is_sparse else values
         weights = np.ones(len(y)) if data.weights is None else checks.floats(data.weights)
         given = np.zeros(len(y), np.intp) if data.groups is None else data.groups
-        first, places = groups.equal_rows(np.column_stack([values, y, given]))
+        first, places = groups.equal_rows(np.column_stack([keys, y, given]))
         # Small whole weights count repeated rows. Any others give only relative importance.
         counts_rows = weights.mean() <= 10 and not (weights % 1).any()
         copies = np.bincount(places, weights if counts_rows else None).astype(np.intp)
         values, y, weights = values[first], y[first], checks.floats(np.bincount(places, weights))
-        distinct, same_inputs = groups.runs(values)
-        is_grid = groups.repeats_by_chance(values[distinct])
+        keys = keys[first] if is_sparse else values
+        distinct, same_inputs = groups.runs(keys)
+        is_grid = not is_sparse and groups.repeats_by_chance(values, distinct)
         # One continuous column fills its own grid, but would not repeat a continuous y as well.
         is_continuous = len(distinct) > FEW_LEVELS and not data.is_labelled
         has_levels = any(isinstance(column, CategoryColumn) for column in table.columns)
@@ -96,12 +110,24 @@ class Sample:
     def is_independent(self) -> bool:
         return len(np.unique(self.groups)) >= c.LEAST_INDEPENDENT * len(self.groups)
 
-    def with_near_rows(self, points: Floats) -> "Sample":
+    def with_near_rows(self, inputs: Any, scaling: Scaling, n_dense: int) -> "Sample":
         """Also keeps together the rows whose scaled inputs are nearly equal."""
-        if self.is_grid:
+        if self.is_grid or not n_dense:
             return self
-        first, places = groups.runs(points)
-        near = groups.near_rows(points[first])[places]
+        if sparse.issparse(inputs):
+            points = groups.projected(scaling.apply_sparse(inputs))
+        else:
+            points = checks.in_chunks(
+                lambda rows: groups.projected(scaling.apply(rows)[:, :n_dense]), inputs
+            )
+        if n_dense < inputs.shape[1]:
+            # The numbers of categories have no distances. They must be the same.
+            first, places = groups.equal_rows(points)
+            near = groups.near_rows(points[first])[places]
+            near = groups.equal_rows(np.column_stack([near, inputs[:, n_dense:]]))[1]
+        else:
+            first, places = groups.runs(points)
+            near = groups.near_rows(points[first])[places]
         if self.labels is not None:
             # A cluster that is most of a class is what there is to learn.
             in_class = np.bincount(self.labels)[self.labels]
@@ -113,10 +139,11 @@ class Sample:
     def with_validation(self, held: LocalDataset) -> "Sample":
         count, n_rows = held.n_rows, len(self.weights)
         weights = np.append(self.weights, np.zeros(count))
+        stack = sparse.vstack if (is_sparse := sparse.issparse(self.values)) else np.vstack
         own = np.ones(count) if held.weights is None else checks.floats(held.weights)
         return replace(
             self,
-            values=np.concatenate([self.values, checks.floats(held.X)]),
+            values=stack([self.values, _values(held.X, is_sparse)]),
             y=np.concatenate([self.y, checks.floats(held.y)]),
             weights=weights,
             copies=np.append(self.copies, np.ones(count, np.intp)),

@@ -6,9 +6,12 @@ import numpy as np
 from scipy.special import expit
 
 from .._util.checks import Floats
-from ..model.losses import Loss, Quantile, SquaredError
+from ..model.losses import LogLoss, Loss, Quantile, SquaredError
 from . import constants as c
 from .views import TargetScale
+
+# The tiers of candidates, from the simplest.
+LINEAR, WARPED_LINEAR, SMOOTH, ROUGH = range(4)
 
 
 class Held(NamedTuple):
@@ -45,30 +48,38 @@ def is_better(loss: Loss, new: Floats, old: Floats, held: Held) -> bool:
     return bool(lead.sum() > np.linalg.norm(error))
 
 
-def stack(loss: Loss, predictions: Floats, held: Held) -> Floats:
+def stack(loss: Loss, predictions: Floats, tiers: Any, held: Held) -> Floats:
     """A share for each candidate and judged output.
 
-    The candidates come simplest first. Each is let in only if the mixture with it beats the one
-    without by a standard error, so that luck alone earns no share.
+    The first candidate is the simplest. Each higher tier is let in only if the mixture with it
+    beats the one without by a standard error, so that luck alone earns no share.
     """
     losses = np.array([held.losses(loss, one) for one in predictions])
     shares = np.zeros_like(losses)
     shares[0] = 1
-    for index in range(1, len(predictions)):
-        is_allowed = shares > 0
-        is_allowed[index] = True
-        is_allowed &= losses <= c.WORST_PARTNER * np.where(is_allowed, losses, np.inf).min(axis=0)
-        new = _greedy(loss, predictions[: index + 1], is_allowed, held)
-        mixed, before = ((own[:, None] * predictions).sum(axis=0) for own in (new, shares))
-        needed = np.where(shares[0] == 1, c.FIRST_LEAD, 1)
+    for tier in np.unique(tiers[1:]):
+        is_allowed = (tiers <= tier)[:, None]
+        is_allowed = is_allowed & (losses <= c.WORST_PARTNER * losses[tiers <= tier].min(axis=0))
+        new = _greedy(loss, predictions, is_allowed, held)
+        mixed, before = (_mix(own, predictions) for own in (new, shares))
+        needed = np.where(shares[0] == 1, c.FIRST_LEAD, 1) * min(1, c.SURE_ROWS / held.n_groups)
         lead, error = leads(loss, mixed, before, held)
         is_clear = lead > needed * error
         if isinstance(loss, SquaredError) and not loss.is_pooled:
             # A few large errors can hide a steady lead, which the absolute errors then show.
             steady, error = leads(Quantile(loss.output, loss.n_outputs), mixed, before, held)
             is_clear |= (lead > 0) & (steady > c.FIRST_LEAD * error)
+        if tier == ROUGH and not isinstance(loss, LogLoss):
+            # Ramps that only average some scatter away are not worth their ragged derivatives.
+            alone = _greedy(loss, predictions, (tiers == ROUGH)[:, None] | (losses < 0), held)
+            own_lead, error = leads(loss, _mix(alone, predictions), before, held)
+            is_clear &= (own_lead > -error) | (lead > c.ROUGH_GAIN * held.losses(loss, before))
         shares = np.where(is_clear, new, shares)
     return shares
+
+
+def _mix(shares: Floats, predictions: Floats) -> Floats:
+    return (shares[:, None] * predictions).sum(axis=0)
 
 
 def _greedy(loss: Loss, predictions: Floats, is_allowed: Any, held: Held) -> Floats:

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .._util import checks
 from .._util.checks import EPSILON, Floats
+from ..data.packing import spread_sample
 from ..model import calendar
-from ..model.architecture import Architecture, Parameters
+from ..model.architecture import Architecture
 from ..model.columns import CategoryColumn, DateColumn
 from ..model.ensemble import Ensemble
 from ..model.losses import Loss
 from ..model.scaling import Scaling
+from ..model.stages import Parameters
 from ..model.table import Table
 from . import constants as c
 
@@ -39,19 +42,25 @@ def moments(values: Floats, weights: Floats, is_robust: bool) -> tuple[Floats, F
     return np.where(is_constant, highest, mean * unit), np.where(is_constant, 0, deviation * unit)
 
 
-def complete_table(
-    table: Table, missing: NDArray[np.bool_], values: Floats, weights: Floats
-) -> Table:
+def complete_table(table: Table, missing: NDArray[np.bool_], values: Any, weights: Floats) -> Table:
     """Learns the fills, flags and calendar cycles from a sample of the values."""
+    if sparse.issparse(values):
+        known = sparse.csr_array(
+            (np.nan_to_num(values.data), values.indices, values.indptr), values.shape
+        )
+        gaps = np.bincount(values.indices, np.isnan(values.data), values.shape[1])
+        means = known.sum(axis=0) / np.maximum(values.shape[0] - gaps, 1)
+        each = zip(table.columns, means.tolist(), missing.tolist(), strict=True)
+        return replace(table, columns=tuple(one.filled([mean], flag) for one, mean, flag in each))
     centres, columns = moments(values, weights, is_robust=True)[0], []
     for column, first, _ in table.places:
         own = slice(first, first + column.n_values)
-        if isinstance(column, CategoryColumn):
+        if isinstance(column, CategoryColumn) and column.width:
             is_listed = ~np.isnan(values[:, first])
             places = values[is_listed, first].astype(np.intp)
             totals = np.bincount(places, weights[is_listed], column.width)
             column = replace(column, shares=tuple((totals / (totals.sum() or 1)).tolist()))
-        else:
+        elif column.width:
             present = values[~np.isnan(values[:, first]), own]
             is_flagged = bool(missing[first])
             fills = np.median(present, axis=0) if is_flagged and len(present) else centres[own]
@@ -72,21 +81,43 @@ def suits_log(positive: Floats) -> bool:
 
 
 def input_scalings(
-    inputs: Floats, weights: Floats, table: Table
+    inputs: Any, weights: Floats, table: Table | None = None
 ) -> tuple[list[Scaling], NDArray[np.bool_]]:
     """The plain scaling, then a warped one if any column calls for it; and which inputs vary."""
+    if sparse.issparse(inputs):
+        return _sparse_scalings(inputs, weights)
     offset, scale = moments(inputs, weights, is_robust=True)
     # A category or flag keeps its unit size, or a rare one would become an outlier.
     is_switch, varies = ((inputs == 0) | (inputs == 1)).all(axis=0), scale > 0
-    for block in table.category_blocks:
+    for block in table.category_blocks if table else ():
         is_switch[block] = True
     scale = np.where(varies, np.where(is_switch, 0.5, scale), np.maximum(np.abs(offset), 1))
     plain = replace(Scaling.affine(offset, scale), knee=np.full(len(scale), 2 * c.HEAVY_TAIL))
+    # The numbers of embedded categories stay as they are.
+    places = slice(table.n_dense if table else len(scale), None)
+    offset[places], scale[places], plain.knee[places], is_switch[places] = 0, 1, np.inf, True
     warped = copy.deepcopy(plain)
     for j in np.flatnonzero(varies & ~is_switch):
         if warp := _warp(inputs[:, j], offset[j], scale[j]):
             warped.centre[j], warped.width[j], warped.offset[j], warped.scale[j] = warp
     return [plain, warped] if np.isfinite(warped.width).any() else [plain], varies
+
+
+def _sparse_scalings(inputs: Any, weights: Floats) -> tuple[list[Scaling], NDArray[np.bool_]]:
+    """A rare column keeps its zeros, and is sized as a flag is. The rest are scaled as usual."""
+    counts = np.bincount(inputs.indices, minlength=inputs.shape[1])
+    sizes = np.bincount(inputs.indices, np.abs(inputs.data) / counts[inputs.indices], len(counts))
+    rare = Scaling.affine(np.zeros(len(counts)), np.where(sizes > 1e-300, sizes / 2, 1))
+    rare.knee[:] = 2 * c.HEAVY_TAIL
+    common = np.flatnonzero(counts > c.COMMON_SHARE * inputs.shape[0])
+    if not len(common):
+        return [rare], counts > 0
+    rows, scalings = spread_sample(inputs.shape[0], c.SCALING_ROWS), []
+    for usual in input_scalings(inputs[rows][:, common].toarray(), weights[rows])[0]:
+        scalings.append(copy.deepcopy(rare))
+        for name in Scaling.field_names():
+            getattr(scalings[-1], name)[common] = getattr(usual, name)
+    return scalings, counts > 0
 
 
 def with_logs(scaling: Scaling, inputs: Floats) -> Scaling:
@@ -162,6 +193,7 @@ class TargetScale:
         self, architecture: Architecture, members: Floats, scaling: Scaling, factor: Floats | float
     ) -> Ensemble:
         """The networks in y's units. `factor` turns a log-scale median into the mean."""
+        architecture, members = architecture.made_dense(members)
         if not self.is_log:
             return Ensemble(architecture, members, scaling, self.offset, self.scale)
         zeros = np.zeros(len(self.scale))

@@ -1,5 +1,6 @@
 """One network's run: which direction rule and preconditioner it uses, and when they change."""
 
+from dataclasses import replace
 from typing import Any
 
 from .. import _core
@@ -10,6 +11,9 @@ from ..optimize.methods import PAPERS, Method
 from ..optimize.run import Run
 from ..optimize.status import Status
 from ..optimize.stopping import UNLIMITED
+
+# A table has many weights for the work that it does, so each step that L-BFGS remembers is dear.
+TABLE_MEMORY = 5
 
 
 def uses_kronecker(method: Method, preconditioner: Any) -> bool:
@@ -34,7 +38,9 @@ class Descent:
         input_damping = loss.input_damping
         if self.first_rule == "auto":
             self.first_rule = "lbfgs"
-            if loss.saturates and rows.n_rows * loss.n_outputs <= 2 * n:
+            if rows.encoding.architecture.embedded:
+                run.method = replace(run.method, memory=run.method.memory or TABLE_MEMORY)
+            elif loss.saturates and rows.n_rows * loss.n_outputs <= 2 * n:
                 # Few targets leave flat directions. Quasi-Newton steps run far along them, to where
                 # this loss has no slope left; CG does not.
                 self.first_rule, input_damping = "polak-ribiere", 0.1

@@ -108,6 +108,17 @@ class Trainer:
         self.problems = [Problem(p.rows, own) for p, own in zip(self.problems, decays, strict=True)]
         return self._verdict(self.pool.map(change, self.descents, decays))
 
+    def delta_spectra(self) -> Floats:
+        """For each network, the eigenvalues of the first stage's K-FAC factor G, as a sum."""
+
+        def of_one(descent: Descent, weights: Floats) -> Floats:
+            sums = descent.objective.sums
+            factors = sums.layout.means(np.nan_to_num(sums.factors(weights, 0), posinf=0, neginf=0))
+            blocks = [block for stage, is_input, _, block in factors if not stage and not is_input]
+            return sums.total_weight * np.concatenate([*map(np.linalg.eigvalsh, blocks)]).clip(0)
+
+        return np.array(self.pool.map(of_one, self.descents, self.weights))
+
     def grow(self, smallest: int = SMALLEST_SAMPLE) -> None:
         """Under "auto", the next iterates come from growing samples, if there are rows enough."""
 

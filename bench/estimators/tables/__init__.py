@@ -1,0 +1,1 @@
+"""The estimators beside boosted trees, on tables as people hold them."""

@@ -1,0 +1,108 @@
+"""The decay on each weight, with a relevance for each column that the data decides.
+
+This is automatic relevance determination by MacKay's (1992) update: a group of weights gets a prior
+variance of their summed squares, over how many of them the data determines. That number comes from
+the K-FAC factors, as if the groups were uncorrelated. Only the ratios between the groups are taken
+from it, and held-out rows choose their common scale.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._util.checks import Floats
+from ..data.packing import spread_sample
+from ..model.architecture import Architecture
+from ..model.scaling import Scaling
+from ..model.stages import Lookup
+from ..training.problem import Decays
+from . import constants as c
+from .kinds import Kind
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A feature is a dense input or a row of the table. Each belongs to a group.
+
+    `spectrum` has, for each feature, an eigenvalue of its group's covariance, in units in which
+    the prior's `variances` are one. A relevance multiplies a group's variances.
+    """
+
+    architecture: Architecture
+    first_layer: float
+    groups: Any
+    variances: Floats
+    spectrum: Floats
+
+    @classmethod
+    def of(
+        cls, architecture: Architecture, kind: Kind, inputs: Any, scaling: Scaling, owners: Any
+    ) -> "Prior":
+        """The dense inputs of one column are a group, and each lookup is another."""
+        first, some = architecture.embedded, inputs[spread_sample(inputs.shape[0], c.PRIOR_SAMPLE)]
+        if sparse.issparse(inputs):
+            scaled = scaling.apply_sparse(inputs)
+            spectra = [np.bincount(scaled.indices, scaled.data**2, len(owners)) / inputs.shape[0]]
+        else:
+            scaled = scaling.apply(some)
+            spectra = [scaled[:, : first.n_dense if first else None].var(axis=0)]
+        groups = [np.unique(owners[: len(spectra[0])], return_inverse=True)[1]]
+        if len(architecture.stages) == 1:
+            groups[0][:] = 0  # plain ridge regression
+        variances = [np.ones(len(groups[0]))]
+        for group, lookup in enumerate(first.lookups if first else (), len(owners)):
+            variance, spectrum = _of_lookup(lookup, kind, scaled[:, lookup.input])
+            groups.append(np.full(len(spectrum), group))
+            variances.append(np.full(len(spectrum), variance))
+            spectra.append(variance * spectrum)
+        numbered = np.unique(np.concatenate(groups), return_inverse=True)[1]
+        joined = np.concatenate(variances), np.concatenate(spectra)
+        return cls(architecture, kind.first_layer, numbered, *joined)
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.groups.max()) + 1
+
+    def decays(self, alpha: float, relevance: Floats) -> Decays:
+        first = alpha * self.first_layer / (self.variances * relevance[self.groups])
+        return [first, *[alpha] * (len(self.architecture.stages) - 1)]
+
+    def updated(self, relevance: Floats, weights: Floats, curvatures: Floats) -> Floats:
+        """`curvatures` are the eigenvalues of the first stage's deltas, summed, over the decay."""
+        # The data's share of a weight's precision is x / (1 + x). Features come in great numbers,
+        # so its sum over the deltas is interpolated from a few.
+        sizes = np.log(self.spectrum * relevance[self.groups] / self.first_layer + 1e-12)
+        grid = np.linspace(sizes.min(), sizes.max(), 32)
+        x = np.outer(np.exp(grid), curvatures)
+        determined = np.bincount(self.groups, np.interp(sizes, grid, (x / (1 + x)).sum(axis=1)))
+        squares = np.bincount(self.groups, self._squares(weights) / self.variances)
+        if not (0 < squares.sum() < np.inf and determined.sum() > 1e-6):
+            return relevance
+        found = squares * (determined.sum() / squares.sum()) + c.RELEVANCE_INERTIA * relevance
+        logs = np.log(found / (determined + c.RELEVANCE_INERTIA) + c.LEAST_RELEVANCE)
+        return np.minimum(np.exp(logs - determined @ logs / determined.sum()), c.MOST_RELEVANCE)
+
+    def _squares(self, weights: Floats) -> Floats:
+        """For each feature, of what its decay acts on."""
+        dense, first = self.architecture.parameters(weights)[0].weights, self.architecture.embedded
+        rows = first.table(weights).copy() if first else dense.T[:0]
+        for lookup, span in zip(first.lookups, first.spans, strict=True) if first else ():
+            if lookup.kind == "ramps":
+                rows[span.start + 1 : span.stop] -= rows[span.start : span.stop - 1].copy()
+                rows[span.start] = 0
+        return np.append(np.einsum("ji,ji->i", dense, dense), np.einsum("ij,ij->i", rows, rows))
+
+
+def _of_lookup(lookup: Lookup, kind: Kind, column: Floats) -> tuple[float, Floats]:
+    """The prior variance of a row, or of a rise, and the eigenvalues of what multiplies those."""
+    n = len(lookup.knots)
+    if lookup.kind == "ramps":
+        # Between quantiles the ramps have the covariance of a Brownian bridge.
+        return kind.ramp_variance / (n - 1), np.append(0, n / (np.pi * np.arange(1, n)) ** 2)
+    variance = kind.level_variance if lookup.kind == "levels" else kind.category_variance
+    knots = np.arange(n) if lookup.kind == "categories" else lookup.knots
+    counts = np.bincount(np.searchsorted(knots, column).clip(max=n - 1), minlength=n)
+    # One more row for each, since the sample has missed most of the rare ones.
+    return variance, (counts + 1) / (len(column) + n)

@@ -1,0 +1,52 @@
+"""The rows and the loss on which candidates are tried."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..data.packing import spread_sample
+from ..model.losses import Loss
+from ..model.stages import Lookup
+from .sample import Fold
+from .stacking import Held
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`inputs` may be sparse. `y` has the outputs that are fitted."""
+
+    inputs: Any
+    y: Any
+    groups: Any
+    folds: Sequence[Fold]
+    is_validation: bool  # whether the one fold is the validation rows
+    loss: Loss
+    size: float  # the effective number of rows
+    row_weight: float
+    varies: Any  # which inputs do
+    owners: Any  # the column of each
+    categories: tuple[Lookup, ...] = ()  # the embedded ones
+
+    @property
+    def rows(self) -> Any:
+        """The held-out rows of each fold in turn. Held-out predictions are in this order."""
+        return np.concatenate([fold.rows for fold in self.folds])
+
+    @cached_property
+    def held(self) -> Held:
+        weights = np.concatenate([fold.weights for fold in self.folds])
+        return Held(self.y[self.rows], weights, self.groups[self.rows])
+
+    def thinned(self, most: int) -> "Trial":
+        """Two of the folds, on so few of the rows that each trains on about so many."""
+        is_kept = np.zeros(len(self.y), bool)
+        is_kept[spread_sample(len(self.y), most * 5 // 4)] = True
+        folds = [
+            Fold(training * is_kept, rows[is_kept[rows]], weights[is_kept[rows]])
+            for training, rows, weights in self.folds[:2]
+        ]
+        is_sound = all(len(fold.rows) and fold.training.any() for fold in folds)
+        return replace(self, folds=folds if is_sound else self.folds[:2])
