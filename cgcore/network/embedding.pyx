@@ -37,18 +37,23 @@ class TableAndMatrix(WeightMatrix):
         return TableCurvature(stage, self.matrix_start, index, offset, widest)
 
 
-cdef inline double position_among(const double* knots, Py_ssize_t n, double x) noexcept nogil:
-    """From 0 to n - 1, for n increasing knots. NaN gives 0."""
-    cdef Py_ssize_t low = 0, half, left = n - 1
-    if not x > knots[0]:
-        return 0
-    if x >= knots[n - 1]:
-        return n - 1
+cdef inline void bisect(const double* knots, Py_ssize_t n, Py_ssize_t count, const double* x,
+                        double* positions) noexcept nogil:
+    """From 0 to n - 1, among n increasing knots, for up to eight values. NaN gives 0.
+
+    The searches advance together, so that each one's wait for its knot is hidden by the others.
+    """
+    cdef Py_ssize_t[8] low = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t r, half, left = n - 1
+    cdef double above
     while left > 1:
-        half = left // 2
-        low += half * (knots[low + half] <= x)
+        half = left >> 1
+        for r in range(count):
+            low[r] += half * (knots[low[r] + half] <= x[r])
         left -= half
-    return low + (x - knots[low]) / (knots[low + 1] - knots[low])
+    for r in range(count):
+        above = (x[r] - knots[low[r]]) / (knots[low[r] + 1] - knots[low[r]])
+        positions[r] = low[r] + (min(above, 1) if above > 0 else 0)
 
 
 cdef class Embedding(Dense):
@@ -69,16 +74,19 @@ cdef class Embedding(Dense):
         self.row_work += 4 * n_out * self.n_lookups
 
     cdef void locate(self, Tile* t) noexcept nogil:
-        cdef Py_ssize_t c, r, first
+        cdef Py_ssize_t c, r, n
         cdef const double* x
+        cdef const double* knots
         cdef double* positions
         for c in range(self.n_lookups):
-            x, first = t.inputs + self.sources[c] * t.cols, self.first_rows[c]
+            x, knots = t.inputs + self.sources[c] * t.cols, &self.knots[self.first_rows[c]]
             positions = <double*>t.inputs + (self.n_loaded + c) * t.cols
-            for r in range(t.count):
-                positions[r] = position_among(&self.knots[first], self.first_rows[c + 1] - first,
-                                              x[r])
-            fill(t.cols - t.count, positions[0], positions + t.count)
+            n = self.first_rows[c + 1] - self.first_rows[c]
+            if t.count == 1:
+                bisect(knots, n, 1, x, positions)
+            else:
+                for r in range(0, t.count, 8):
+                    bisect(knots, n, 8, x + r, positions + r)
 
     cdef Lookups lookups(self, const Tile* t) noexcept nogil:
         """The last knot's neighbour is whatever follows it among the weights, times zero."""

@@ -4,8 +4,8 @@ The backward pass is that of Rumelhart, Hinton and Williams (1986).
 """
 
 from ..kernels.buffer cimport item
-from ..kernels.simd cimport IDENTITY, SOFTMAX, kernels
-from ..kernels.vectors cimport clear, combine, multiply_each
+from ..kernels.simd cimport IDENTITY, SOFTMAX, TILE_ALIGN, kernels
+from ..kernels.vectors cimport clear, combine, fill, multiply_each, padded
 from .stage cimport deltas_of, outputs_of, slopes_of
 from .workspace cimport Entries, take
 
@@ -16,6 +16,18 @@ from .embedding import Embedding
 cdef Py_ssize_t TILE_ROWS = 144
 cdef Py_ssize_t WIDE_TILE_ROWS = 384
 cdef double ACTIVATION_WORK = 12  # in multiply-adds
+
+
+cdef inline void activate_lone_row(Stage stage, Tile* t) noexcept nogil:
+    """Lays the row's units along the lanes, which would otherwise hold only padding."""
+    cdef double* outputs = outputs_of(stage, t)
+    cdef double* units = slopes_of(stage, t)
+    cdef Py_ssize_t j, n = stage.n_out
+    for j in range(padded(n)):
+        units[j] = outputs[j * t.cols] if j < n else 0
+    kernels.activate(stage.activation, padded(n), units, NULL)
+    for j in range(n):
+        fill(TILE_ALIGN, units[j], outputs + j * t.cols)
 
 
 cdef class Layers:
@@ -82,7 +94,9 @@ cdef class Layers:
         for k in range(self.depth):
             stage = item(self.stages, k)
             (<Stage>stage).forward(weights, t)
-            if k < self.depth - 1:
+            if k < self.depth - 1 and t.count == 1 and not with_slopes:
+                activate_lone_row(<Stage>stage, t)
+            elif k < self.depth - 1:
                 kernels.activate((<Stage>stage).activation, (<Stage>stage).n_out * t.cols,
                                  outputs_of(<Stage>stage, t),
                                  slopes_of(<Stage>stage, t) if with_slopes else NULL)

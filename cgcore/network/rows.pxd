@@ -23,7 +23,8 @@ cdef struct PackedTile:
 @cython.final
 cdef class ColumnMap:
     cdef const double[::1] centre, width, offset, scale, knee
-    cdef void apply(self, Py_ssize_t column, Py_ssize_t count, double* x) noexcept nogil
+    cdef void apply(self, Py_ssize_t first, Py_ssize_t n_columns, Py_ssize_t count,
+                    Py_ssize_t cols, double* x) noexcept nogil
     cdef void slopes(self, const Matrix* X, Py_ssize_t column, Py_ssize_t first, Py_ssize_t count,
                      double* out) noexcept nogil
 

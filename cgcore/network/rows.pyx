@@ -5,7 +5,7 @@ from libc.math cimport asinh, copysign, fabs, hypot, isfinite, log1p
 import numpy as np
 
 from ..kernels.buffer cimport array_copy, item
-from ..kernels.simd cimport ASINH, kernels
+from ..kernels.simd cimport ASINH, TILE_ALIGN, kernels
 from ..kernels.threads cimport MIN_BLOCK_WORK
 from ..kernels.vectors cimport all_finite, ceil_div, copy, fill, padded
 
@@ -17,33 +17,43 @@ cdef class ColumnMap:
         self.centre, self.width = centre, width
         self.offset, self.scale, self.knee = offset, scale, knee
 
-    cdef void apply(self, Py_ssize_t column, Py_ssize_t count, double* x) noexcept nogil:
-        cdef double offset = self.offset[column], factor = 1 / self.scale[column]
-        cdef double centre = self.centre[column], width = self.width[column]
-        cdef double knee = self.knee[column]
-        cdef Py_ssize_t r
-        if isfinite(width):
+    cdef void apply(self, Py_ssize_t first, Py_ssize_t n_columns, Py_ssize_t count,
+                    Py_ssize_t cols, double* x) noexcept nogil:
+        """To the first `count` values of each of so many columns, which lie `cols` apart."""
+        cdef Py_ssize_t i, r, n_warped = 0
+        cdef double offset, factor, knee
+        cdef double* own
+        for i in range(n_columns):
+            if isfinite(self.width[first + i]):
+                own, offset = x + i * cols, self.centre[first + i]
+                factor = 1 / self.width[first + i]
+                for r in range(count):
+                    own[r] = (own[r] - offset) * factor
+                # One call for neighbouring columns, since a short one is all waiting.
+                n_warped += 1
+                if i + 1 == n_columns or not isfinite(self.width[first + i + 1]):
+                    kernels.activate(ASINH, n_warped * cols, own - (n_warped - 1) * cols, NULL)
+                    n_warped = 0
+        for i in range(n_columns):
+            own, offset, knee = x + i * cols, self.offset[first + i], self.knee[first + i]
+            factor = 1 / self.scale[first + i]
             for r in range(count):
-                x[r] = (x[r] - centre) * (1 / width)
-            kernels.activate(ASINH, count, x, NULL)
-        for r in range(count):
-            x[r] = (x[r] - offset) * factor
-        if isfinite(knee):
-            for r in range(count):
-                if fabs(x[r]) > knee:
-                    x[r] = copysign(knee + log1p(min(fabs(x[r]) - knee, 1e308)), x[r])
+                own[r] = (own[r] - offset) * factor
+            if isfinite(knee):
+                for r in range(count):
+                    if fabs(own[r]) > knee:
+                        own[r] = copysign(knee + log1p(min(fabs(own[r]) - knee, 1e308)), own[r])
 
     def scale_columns(self, double[:, ::1] columns):
         """In place. Each column is a row, whose length is a multiple of TILE_ALIGN."""
-        for column in range(columns.shape[0]):
-            self.apply(column, columns.shape[1], &columns[column, 0])
+        self.apply(0, columns.shape[0], columns.shape[1], columns.shape[1], &columns[0, 0])
 
     def scale_entries(self, const int64_t[::1] columns, double[::1] values):
         """In place, for values that each have a column of their own."""
         cdef double[8] vector = [0, 0, 0, 0, 0, 0, 0, 0]
         for e in range(values.shape[0]):
             vector[0] = values[e]
-            self.apply(columns[e], 8 if isfinite(self.width[columns[e]]) else 1, vector)
+            self.apply(columns[e], 1, 1, 8, vector)
             values[e] = vector[0]
 
     cdef void slopes(self, const Matrix* X, Py_ssize_t column, Py_ssize_t first, Py_ssize_t count,
@@ -68,6 +78,16 @@ cdef inline double entry(const Matrix* X, Py_ssize_t row, Py_ssize_t col) noexce
     return X.data[row * X.row_step + col * X.col_step]
 
 
+cdef inline void pad(Py_ssize_t n, Py_ssize_t count, Py_ssize_t cols, double* tile) noexcept nogil:
+    """Padding repeats a real row, so it overflows only where the data does."""
+    cdef Py_ssize_t i
+    for i in range(n if count < cols else 0):
+        if count == 1:  # a constant length makes it a single store
+            fill(TILE_ALIGN, tile[i * cols], tile + i * cols)
+        else:
+            fill(cols - count, tile[i * cols], tile + i * cols + count)
+
+
 cdef bint load_tile(const Matrix* X, Py_ssize_t first, Py_ssize_t count, Py_ssize_t cols,
                     ColumnMap scaling, double* out) noexcept nogil:
     """Transposes `count` rows into a tile, and tells whether they are all finite."""
@@ -79,15 +99,12 @@ cdef bint load_tile(const Matrix* X, Py_ssize_t first, Py_ssize_t count, Py_ssiz
         for i in range(X.cols):
             for r in range(count):
                 out[i * cols + r] = entry(X, first + r, i)
-    if count < cols:
-        # Padding repeats a real row, so it overflows only where the data does.
-        for i in range(X.cols):
-            fill(cols - count, out[i * cols], out + i * cols + count)
+    pad(X.cols, count, cols, out)
     kernels.add_row_sums(X.cols, cols, out, cols, &total, 0)
     cdef bint finite = isfinite(total) or all_finite(X.cols * cols, out)
     if scaling is not None:
-        for i in range(X.cols):
-            scaling.apply(i, cols, out + i * cols)
+        scaling.apply(0, X.cols, count, cols, out)
+        pad(X.cols, count, cols, out)
     return finite
 
 

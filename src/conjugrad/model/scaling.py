@@ -30,7 +30,7 @@ class Scaling(Description):
     @classmethod
     def affine(cls, offset: Floats, scale: Floats) -> "Scaling":
         never = np.full(len(offset), np.inf)
-        return cls(np.zeros(len(offset)), never, offset, scale, never)
+        return cls(np.zeros(len(offset)), never, offset, scale, never.copy())
 
     @classmethod
     def identity(cls, n_columns: int) -> "Scaling":

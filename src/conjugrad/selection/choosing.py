@@ -161,6 +161,9 @@ def _weigh(
         return np.where(is_raced, judge.unexplained(_mixed(raced)), np.inf)
 
     is_few = n_rows <= most_rows and sample.is_independent and trial.loss.n_outputs <= c.FEW_OUTPUTS
+    if can_race and is_few and not is_rule and n_rows >= c.LEAST_ROWS_FOR_RAMPS:
+        # Ramps suit such rows better than the evidence's smooth models, in a tenth of the time.
+        is_few = options.hidden is not None or not sample.has_ties
     if can_race and is_few:
         race(range(trial.loss.n_outputs), c.EVIDENCE_BUDGET * budget)
     enough = c.BEYOND_HELD_OUT if sample.size >= c.LEAST_HELD_OUT_ROWS else np.inf
@@ -171,7 +174,9 @@ def _weigh(
     unexplained = judge.unexplained(_mixed(held))
     if can_race and not is_few and not is_binary and job.is_whole and trainer.ended is None:
         most = c.NEARLY_EXACT if n_rows <= c.MOST_EVIDENCE_ROWS else c.BEYOND_HELD_OUT
-        nearly_exact = [k for k in np.argsort(unexplained) if unexplained[k] < most]
+        is_smooth = np.sum([part.shares * part.is_smooth for part in held], axis=0) > 0.5
+        is_worth = (unexplained < c.BEYOND_HELD_OUT) | (unexplained < most) & is_smooth
+        nearly_exact = [k for k in np.argsort(unexplained) if is_worth[k]]
         race(nearly_exact[: c.FEW_OUTPUTS], budget)
     if not raced:
         return held

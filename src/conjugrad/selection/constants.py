@@ -59,9 +59,14 @@ MOST_COMPONENTS = 48
 # The factor between the decays of a path. A larger one steps over the best.
 DECAY_STEP = 2.5
 # In standard errors, roughly: the lead that a weaker decay needs.
-DECAY_MARGIN = 0.5
+DECAY_MARGIN = 0.2
 # A held-out loss that is this share above its lowest ends the path at once.
 CLEAR_RISE = 0.02
+# Classes that can be told apart always gain from less decay, but not to any purpose once their loss
+# is below this share of a constant's.
+SURE_OF_CLASSES = 0.005
+# A held-out loss of so many times the training loss is a sign of too little decay.
+WIDE_GAP = 3.0
 # Exact data goes on gaining, ever more slowly.
 MOST_PATH_ITERATIONS = 1200
 # The first decay is a hundredth of the rows, but no more than this, which leaves weights of about
@@ -71,6 +76,8 @@ STRONGEST_START = 20.0
 # a column come back that was dropped early, and keep one from shutting out all the others.
 RELEVANCE_INERTIA = 0.3
 LEAST_RELEVANCE, MOST_RELEVANCE = 0.02, 100.0
+# The first layer of a network with more inputs than this gets more decay, in proportion.
+USUAL_INPUTS = 60
 # The rows that show how much each feature varies.
 PRIOR_SAMPLE = 1000
 
@@ -93,7 +100,7 @@ MOST_ROWS_FOR_VARIETY = 100_000
 # So many networks average away enough variance to afford a third layer.
 LARGE_ENSEMBLE = 6
 # The share of the decay that suits one network which suits a mean of several.
-ENSEMBLE_DECAY = 0.5
+ENSEMBLE_DECAY = 0.7
 
 # Training on all the rows is looked at after each window, and stops when that gained less than:
 LEVEL_WINDOW = 20
@@ -111,12 +118,14 @@ GRADIENT_TOLERANCE = 1e-9
 
 # Shares are found in this many equal steps.
 STACKING_STEPS = 16
+# Over the outputs, the share that repays the training and evaluation of a candidate.
+LEAST_MEAN_SHARE = 0.08
 # In standard errors, the lead that it takes to leave the simplest candidate. Each other one is the
 # best of a whole path, so luck often gives it one.
 FIRST_LEAD = 2.0
 # A candidate with this many times the best one's loss could only damp the scatter of single
 # networks, which their ensemble no longer has.
-WORST_PARTNER = 1.5
+WORST_PARTNER = 3.0
 # Past so many held-out rows, a wrong share costs less and less, and so needs less of a lead.
 SURE_ROWS = 400
 # The share of the loss that ramps must save, if on their own they lose to the smooth networks.

@@ -23,7 +23,11 @@ from .views import TargetScale
 
 
 def train_until_level(
-    trainer: Trainer, options: Options, size: float, stopper: EarlyStopping | None
+    trainer: Trainer,
+    options: Options,
+    size: float,
+    stopper: EarlyStopping | None,
+    may_interpolate: bool = False,
 ) -> Status:
     """`size` is the effective number of rows."""
     most = c.MOST_ITERATIONS if options.tol is None else 10 * c.MOST_ITERATIONS
@@ -37,11 +41,10 @@ def train_until_level(
             least = c.LEVEL_GAIN
         else:
             # The decay was judged after few iterations, so many more would fit the noise. Only a
-            # steep fall, as on exact data, is worth following. A mean of networks averages the
-            # noise away, but a lone one must gain more than noise could give it.
+            # steep fall, as on exact data, is worth following. It must be more than noise could
+            # give, unless the networks may interpolate.
             by_noise = noise_gain(trainer.runs[0].function.size, size)
-            is_alone = options.hidden is not None and len(trainer.runs) == 1
-            steep = max(by_noise, c.STEEP_GAIN) if is_alone else c.STEEP_GAIN
+            steep = c.STEEP_GAIN if may_interpolate else max(by_noise, c.STEEP_GAIN)
             least = min(by_noise, c.FIRST_GAIN) if window == 0 else steep
         if before - trainer.value <= least * before:
             return Status.LEVELLED
@@ -73,6 +76,7 @@ def finish(
     affordable = trainer.affordable_rows() / c.LEAST_PASSES
     if data.is_local and not job.is_whole and affordable < data.n_rows:
         data = data.sample(int(max(affordable, choice.size)))
+    trainer.dismiss()
     rows, stopper = data.pack(encoding), None
     if held is not None:
         validation = Validation(trainer, [held.pack(encoding)] * count)
@@ -88,7 +92,10 @@ def finish(
         trainer.precondition(
             [gauss_newton(architecture, x, *scaled, decay) for x in recipe.members]
         )
-    status = train_until_level(trainer, options, job.size(choice.size), stopper)
+    # A mean of networks averages their noise away, but not a table's, which is the same in each.
+    is_averaged = (options.hidden is None or count > 1) and not encoding.architecture.embedded
+    size = job.size(choice.size)
+    status = train_until_level(trainer, options, size, stopper, is_averaged and job.is_whole)
     members, value = stopper.best if stopper and stopper.best else (trainer.weights, trainer.value)
     trained = replace(recipe, members=members)
     part = replace(part, ensemble=recipe.ensemble(members), value=value, recipe=trained)

@@ -88,6 +88,8 @@ class HeldOut:
     def try_networks(self, size: float, budget: float) -> None:
         """Sized for so many rows. It ends once the share `budget` of the fit's is spent."""
         options = self.job.options
+        if options.hidden is None and self.tried[0].score < self.trial.negligible:
+            return
         self.workshop, self.view = replace(self.workshop, size=size), self._best_view()
         usual, *others = self.workshop.kinds(options)
         first = self.workshop.network(self.view, usual, options)
@@ -119,6 +121,8 @@ class HeldOut:
         networks = [tuned for tuned in self.tried if not tuned.candidate.is_linear]
         best = min(tuned.score for tuned in networks or self.tried)
         alike = [t.score for t in networks if t.candidate.kind.is_smooth == kind.is_smooth]
+        if best < self.trial.negligible:
+            return
         if alike and (min(alike) > c.WORST_PARTNER * best or best > self.tried[0].score):
             return
         lookups = []
@@ -144,6 +148,7 @@ class HeldOut:
 
     def _tune(self, candidate: Candidate, budget: float) -> None:
         job, trainer = self.job, self.trainer
+        trainer.dismiss()
         path = Path(trainer, candidate, self.trial)
         if self.trial.is_validation and job.is_whole:
             self.stopper = path.stop_early(job.options.patience)

@@ -74,6 +74,10 @@ class Part:
     def is_log(self) -> bool:
         return "exp" in self.ensemble.architecture.activations
 
+    @property
+    def is_smooth(self) -> bool:
+        return self.recipe is None or self.recipe.candidate.kind.is_smooth
+
     def weighed(self, factors: Floats | float) -> "Part":
         return replace(self, shares=self.shares * factors)
 

@@ -98,18 +98,23 @@ class Path:
         best = first = self._train(alpha, iterations - iterations // 2 * (windows > 1))
         if first.score > rival and self.candidate.is_steep:
             return first, True  # it has found no fine detail
-        if first.score > rival:
+        is_overfit = first.score > rival or (
+            first.score > c.WIDE_GAP * first.value and not (is_resumed or self.candidate.is_steep)
+        )
+        if is_overfit:
             best = self._stronger(first)
+            if best.alpha > c.DECAY_STEP * first.alpha and best.score < rival:
+                return best, self._can_go_on
             if self._can_go_on:
                 self.resume(first)
         best = self._weaker(first, best)
-        if best is first and first.score <= rival:
+        if best is first and not is_overfit:
             best = self._stronger(first)
         return best, self._can_go_on
 
     def _weaker(self, point: Tuned, best: Tuned) -> Tuned:
         lowest, misses, began = best.score, 0, self.trainer.iterations - 2 * self.window
-        while misses < 2 and self._can_go_on:
+        while misses < 2 and lowest >= self.trial.negligible and self._can_go_on:
             if (age := self.trainer.iterations - began) >= c.MOST_PATH_ITERATIONS:
                 break
             # Where the noise has fallen far, the decay follows it down faster.
@@ -126,8 +131,11 @@ class Path:
         return best
 
     def _stronger(self, best: Tuned) -> Tuned:
+        if best.relevances is not self.relevances and self._can_go_on:
+            self.resume(best)
         while best.alpha < 10 * self.trial.size and self._can_go_on:
-            self.resume(best, alpha := c.DECAY_STEP * best.alpha)
+            self._update_relevances(best.alpha)
+            self.start(best.members, alpha := c.DECAY_STEP * best.alpha, best.levels)
             if not (point := self._train(alpha, self.window)).score < best.score:
                 break
             best = point
@@ -156,9 +164,9 @@ class Path:
         rows = cycle(self.folds.training(self.loss))
         self.trainer.start(list(map(Problem, rows, self._decays(alpha))), members)
 
-    def resume(self, point: Tuned, alpha: float | None = None) -> None:
+    def resume(self, point: Tuned) -> None:
         self.relevances = point.relevances
-        self.start(point.members, alpha or point.alpha, point.levels)
+        self.start(point.members, point.alpha, point.levels)
 
     def _weaken(self, point: Tuned, alpha: float) -> None:
         if np.linalg.norm(point.members) < 0.1 * np.linalg.norm(self.first):

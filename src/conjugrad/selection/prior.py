@@ -59,7 +59,9 @@ class Prior:
             spectra.append(variance * spectrum)
         numbered = np.unique(np.concatenate(groups), return_inverse=True)[1]
         joined = np.concatenate(variances), np.concatenate(spectra)
-        return cls(architecture, kind.first_layer, numbered, *joined)
+        # However many the features, a unit's net input should be of about one size.
+        crowding = max(joined[1].sum() / c.USUAL_INPUTS, 1) if kind.widths else 1
+        return cls(architecture, kind.first_layer * crowding, numbered, *joined)
 
     @property
     def n_groups(self) -> int:

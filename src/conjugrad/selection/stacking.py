@@ -61,6 +61,10 @@ def stack(loss: Loss, predictions: Floats, tiers: Any, held: Held) -> Floats:
         is_allowed = (tiers <= tier)[:, None]
         is_allowed = is_allowed & (losses <= c.WORST_PARTNER * losses[tiers <= tier].min(axis=0))
         new = _greedy(loss, predictions, is_allowed, held)
+        # A candidate that hardly counts for any output would still cost its time in each prediction.
+        is_kept = (new.mean(axis=1) > c.LEAST_MEAN_SHARE) | (new.max(axis=1) > 1 / 3)
+        if new[~is_kept].any():
+            new = _greedy(loss, predictions, is_allowed & is_kept[:, None], held)
         mixed, before = (_mix(own, predictions) for own in (new, shares))
         needed = np.where(shares[0] == 1, c.FIRST_LEAD, 1) * min(1, c.SURE_ROWS / held.n_groups)
         lead, error = leads(loss, mixed, before, held)

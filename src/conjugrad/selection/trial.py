@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..data.packing import spread_sample
-from ..model.losses import Loss
+from ..model.losses import LogLoss, Loss
 from ..model.stages import Lookup
+from . import constants as c
 from .sample import Fold
 from .stacking import Held
 
@@ -39,6 +40,15 @@ class Trial:
     def held(self) -> Held:
         weights = np.concatenate([fold.weights for fold in self.folds])
         return Held(self.y[self.rows], weights, self.groups[self.rows])
+
+    @cached_property
+    def negligible(self) -> float:
+        """A held-out loss too small to matter. Exact numbers have none, but sure classes do."""
+        if not isinstance(self.loss, LogLoss):
+            return 0.0
+        y, weights, _ = self.held
+        constant = np.tile(self.loss.baseline(y, weights), (len(y), 1))
+        return c.SURE_OF_CLASSES * float(self.held.losses(self.loss, constant)[0])
 
     def thinned(self, most: int) -> "Trial":
         """Two of the folds, on so few of the rows that each trains on about so many."""

@@ -50,6 +50,8 @@ class Trainer:
         self.pool = Pool(self.n_threads if is_local else 1)
         self.descents: list[Descent] = []
         self.runs: list[Run] = []
+        self.problems: list[Problem] = []
+        self._offers: list[Iterator[bool] | None] = []
         self.iterations = self._earlier_evaluations = 0
         self.history = History()
         self._final: Status | None = None
@@ -71,12 +73,11 @@ class Trainer:
         self, problems: Sequence[Problem], weights: Sequence[Floats] | Floats
     ) -> Status | None:
         """Puts a network on each problem, in place of any earlier ones."""
-        self._earlier_evaluations = self.evaluations
+        self.dismiss()
         self.problems = list(problems)
         budget = self.budget._replace(
             iterations=UNLIMITED, evaluations=self.budget.evaluations - self.evaluations
         )
-        self.descents = []
         for problem in problems:
             run = Run(
                 self.compile(problem, len(problems)), self.method, budget, self.tol, self.f_goal
@@ -86,9 +87,14 @@ class Trainer:
         self.history.begin([run.solver.history for run in self.runs], self._earlier_evaluations)
         return self.restart(weights)
 
+    def dismiss(self) -> None:
+        """Lets go of the networks, and so of their rows, which makes room for the next ones'."""
+        self._earlier_evaluations = self.evaluations
+        self.problems, self.descents, self.runs, self._offers = [], [], [], []
+
     def restart(self, weights: Sequence[Floats] | Floats) -> Status | None:
         """Starts the same networks again, from other weights."""
-        self._offers: list[Iterator[bool] | None] = [None] * len(self.descents)
+        self._offers = [None] * len(self.descents)
         statuses = self.pool.map(Descent.start, self.descents, weights)
         self.history.add(False, [1] * len(statuses))
         return self._verdict(statuses)
