@@ -84,6 +84,28 @@ def _on_defaults(kind, X, y):
     return Specimen(kind(random_state=0).fit(X, y), X, X)
 
 
+def _on_codes(kind, **options):
+    """Columns with a threshold, with few and with many named codes, and with many words."""
+    rng = np.random.default_rng(1)
+    x, few, many, word = rng.normal(size=1500), *rng.integers([3, 40, 25], size=(1500, 3)).T
+    shop = np.arange(1500) % 600
+    y = (x > 0.5) * 3 + few + np.sin(many**2) + np.cos(word) + 0.1 * rng.normal(size=1500)
+    table = pd.DataFrame({"x": np.round(x * 64) / 64, "few": 10 * few, "many": many - 7.0})
+    table = table.assign(word=[f"w{i:02}" for i in word], shop=[f"s{i:03}" for i in shop])
+    table.loc[::20, "many"] = np.nan
+    model = kind(categorical_features=["few", "many"], random_state=0, **options)
+    model.fit(table, y if kind is cg.MLPRegressor else y > 2)
+    new, switches, shop = table[:30].copy(), np.eye(25)[word[:30]], shop[:30].copy()
+    new.loc[1], switches[1], shop[1] = [40, 11, 99, "new", "new"], 0, -1
+    return Specimen(model, new, np.c_[new.iloc[:, :3].to_numpy(float), switches, shop])
+
+
+def _on_categories_alone():
+    codes = np.arange(90.0)[:, None] % 30
+    model = cg.MLPRegressor(**SMALL, categorical_features=[0]).fit(codes, y)
+    return Specimen(model, codes + 5, codes + 5)
+
+
 DECADES = np.c_[10 ** (3 * X[:, 0]), X[:, 1]]
 NOISE = 0.1 * _rng.normal(size=90)
 
@@ -93,6 +115,10 @@ _BUILDERS = {
     "field": lambda: _on_defaults(cg.MLPRegressor, X, np.sin(y[:, None] + np.arange(30) / 9)),
     "binary mixture": lambda: _on_defaults(cg.MLPClassifier, DECADES, y + NOISE > 0.4),
     "quantile": lambda: _on_numbers(cg.MLPRegressor, X, y, loss="quantile", quantile=0.8),
+    "ramps": lambda: _on_codes(cg.MLPRegressor),
+    "binary ramps": lambda: _on_codes(cg.MLPClassifier),
+    "linear codes": lambda: _on_codes(cg.MLPClassifier, hidden_layer_sizes=()),
+    "categories alone": _on_categories_alone,
     "times": _on_times,
     "certain": _certain,
     "network": lambda: Specimen(cg.Network([2, 7, 3, 9, 2], init="uniform", seed=0), X, X),

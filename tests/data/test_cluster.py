@@ -154,3 +154,21 @@ def test_a_dead_worker_changes_nothing(client, data):
     expected, victim = fit(None), min(client.run(os.getpid).values())
     assert_array_equal(fit(kill), expected)
     assert victim not in client.run(os.getpid).values()
+
+
+def test_codes_and_ramps_on_a_cluster(client, rng):
+    X = np.c_[rng.integers(100, size=3000), rng.normal(size=(3000, 2))]
+    y = np.sin(X[:, 0] ** 2) + 2 * (X[:, 1] > 0.3) + 0.1 * rng.normal(size=3000)
+    lazy, model = spread(X, y), cg.MLPRegressor(categorical_features=[0], random_state=0)
+    assert model.fit(*lazy).score(X, y) > 0.98
+    assert "ramps" in model.message_ and model.feature_importances_[2] < 0.01
+    mean, std = model.predict(lazy[0], return_std=True)
+    assert_allclose([mean.compute(), std.compute()], model.predict(X, return_std=True))
+    assert_allclose(model.jacobian(lazy[0]).compute(), model.jacobian(X))
+
+
+def test_wide_rows_of_zeros_on_a_cluster(client, rng):
+    X = sparse.random_array((3000, 300), density=0.03, rng=rng).toarray()
+    y = X @ rng.normal(size=300)
+    lazy = da.from_array(X, (CHUNKS, 300)).map_blocks(sparse.csr_array)
+    assert cg.MLPRegressor(max_iter=30, random_state=0).fit(lazy, y).score(X, y) > 0.99

@@ -210,9 +210,9 @@ def test_same_bits_for_any_threads_or_layout(rng):
 
 
 def test_huge_sparse_data_is_refused():
-    X = sparse.eye_array(10**6, format="csr")
-    with pytest.raises(MemoryError, match="GB"):
-        MLPRegressor().fit(X, np.arange(10**6))
+    X = sparse.eye_array(10, 10**9, format="csr")
+    with pytest.raises(MemoryError, match="limit is 4,194,304"):
+        MLPRegressor().fit(X, np.arange(10))
 
 
 def test_grid_search_in_processes():

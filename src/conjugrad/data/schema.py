@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._util.checks import TooLargeError
 from ..model import cells
 from ..model.columns import (
     AS_WRITTEN,
@@ -30,6 +31,7 @@ from .frames import CellTypeError, Frame, Typed
 # Up to this many distinct values may well be the levels of a category, however they are spelled.
 FEW_LEVELS = 20
 MAX_CATEGORIES = 2_000_000
+MAX_COLUMNS = 1 << 22
 # The share of a column's distinct cells that shows what the column was meant to hold.
 MOST = 0.75
 
@@ -64,6 +66,11 @@ _TO_TIMES = (
 
 def describe(table: Any, categorical_features: Any = None) -> Table:
     """The columns of what `open_table` returned, with nothing learned yet about their values."""
+    if table.shape[1] > MAX_COLUMNS:
+        raise TooLargeError(
+            f"X has {table.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Drop those that "
+            "are empty or rare, or hash them into fewer."
+        )
     labels = table.names if isinstance(table, Frame) else None
     names = labels or [f"x{index}" for index in range(table.shape[1])]
     named = named_categorical(categorical_features, labels, len(names))

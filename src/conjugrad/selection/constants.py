@@ -64,7 +64,7 @@ DECAY_MARGIN = 0.2
 CLEAR_RISE = 0.02
 # Classes that can be told apart always gain from less decay, but not to any purpose once their loss
 # is below this share of a constant's.
-SURE_OF_CLASSES = 0.005
+SURE_OF_CLASSES = 0.003
 # A held-out loss of so many times the training loss is a sign of too little decay.
 WIDE_GAP = 3.0
 # Exact data goes on gaining, ever more slowly.
@@ -72,10 +72,12 @@ MOST_PATH_ITERATIONS = 1200
 # The first decay is a hundredth of the rows, but no more than this, which leaves weights of about
 # a quarter in networks that have found no signal.
 STRONGEST_START = 20.0
-# A group's last relevance counts as so many well-determined weights in its next one. The bounds let
-# a column come back that was dropped early, and keep one from shutting out all the others.
+# A group's last relevance counts as so many well-determined weights in its next one. The bound keeps
+# one column from shutting out all the others.
 RELEVANCE_INERTIA = 0.3
-LEAST_RELEVANCE, MOST_RELEVANCE = 0.02, 100.0
+MOST_RELEVANCE = 100.0
+# Of its column's mean square, what a flat ramp is taken to have, so that it can still rise.
+LEAST_STEP = 0.1
 # The first layer of a network with more inputs than this gets more decay, in proportion.
 USUAL_INPUTS = 60
 # The rows that show how much each feature varies.
@@ -84,8 +86,10 @@ PRIOR_SAMPLE = 1000
 # With fewer rows, held-out ones could not tell a threshold from luck.
 LEAST_ROWS_FOR_RAMPS = 200
 # All the columns share so many ramps, and it takes the least for one to show a shape.
-MOST_RAMPS, LEAST_RAMPS = 2500, 6
+MOST_RAMPS, LEAST_RAMPS = 4000, 6
 ROWS_PER_RAMP = 8
+# More than any kind has knots, and all that is kept of a column that is no code.
+KEPT_QUANTILES = 768
 # A column may be a code if its values recur so often on average. All share so many levels.
 ROWS_PER_LEVEL, MOST_LEVELS = 5, 20_000
 
@@ -126,6 +130,8 @@ FIRST_LEAD = 2.0
 # A candidate with this many times the best one's loss could only damp the scatter of single
 # networks, which their ensemble no longer has.
 WORST_PARTNER = 3.0
+# No more smooth kinds, or kinds with ramps, are tried once their best is this far behind the others.
+WORTH_ANOTHER = 1.15
 # Past so many held-out rows, a wrong share costs less and less, and so needs less of a lead.
 SURE_ROWS = 400
 # The share of the loss that ramps must save, if on their own they lose to the smooth networks.

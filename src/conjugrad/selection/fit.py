@@ -64,6 +64,7 @@ def fit(
     with _trainer(options, data.is_local) as trainer, serial_blas():
         if data.is_local:
             sample = prepare(job, *samples)
+            del samples
             if options.alpha is None:
                 chosen, sample = choose(job, sample, trainer)
             else:

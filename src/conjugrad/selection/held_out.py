@@ -88,7 +88,7 @@ class HeldOut:
     def try_networks(self, size: float, budget: float) -> None:
         """Sized for so many rows. It ends once the share `budget` of the fit's is spent."""
         options = self.job.options
-        if options.hidden is None and self.tried[0].score < self.trial.negligible:
+        if options.hidden is None and self.tried[0].score < 3 * self.trial.negligible:
             return
         self.workshop, self.view = replace(self.workshop, size=size), self._best_view()
         usual, *others = self.workshop.kinds(options)
@@ -121,9 +121,9 @@ class HeldOut:
         networks = [tuned for tuned in self.tried if not tuned.candidate.is_linear]
         best = min(tuned.score for tuned in networks or self.tried)
         alike = [t.score for t in networks if t.candidate.kind.is_smooth == kind.is_smooth]
-        if best < self.trial.negligible:
+        if best < self.trial.negligible or not self._has_time(last_start):
             return
-        if alike and (min(alike) > c.WORST_PARTNER * best or best > self.tried[0].score):
+        if alike and (min(alike) > c.WORTH_ANOTHER * best or best > self.tried[0].score):
             return
         lookups = []
         if not kind.is_smooth:
@@ -136,7 +136,7 @@ class HeldOut:
         candidate = self.workshop.network(self.view, kind, self.job.options, lookups)
         n_weights = sum(t.candidate.architecture.n_weights for t in networks)
         is_affordable = len(networks) < 2 or n_weights < c.MOST_WEIGHTS / 2
-        if is_affordable and self._has_time(last_start):
+        if is_affordable:
             self._tune(candidate, budget)
 
     def _draw(self, path: Path) -> Floats:

@@ -12,7 +12,7 @@ class Kind:
     """`widths` are multiples of the width that suits the rows.
 
     With `knots`, each numeric column also gets up to so many ramps, and a row for each of its
-    levels if those repeat. The variances of the prior are relative to a dense weight's.
+    levels if those repeat. The variances of the prior are those of the first layer.
     """
 
     activation: str
@@ -20,9 +20,12 @@ class Kind:
     knots: int = 0
     # The first layer sets the length scales, so it bears only this share of the decay.
     first_layer: float = 0.3
+    dense_variance: float = 1.0
     ramp_variance: float = 1.2  # of the whole rise across a column
     level_variance: float = 0.05
     category_variance: float = 0.15
+    least_relevance: float = 0.02  # which lets a column come back that was dropped early
+    step_power: float = 0.0  # how strongly a few steep ramps are preferred to many gentle ones
     start: float = 1.0  # multiplies the path's first decay
     window: int = 15  # iterations at each decay. Fewer end before the loss settles
 
@@ -35,21 +38,37 @@ LINEAR = Kind("identity", (), first_layer=1.0, category_variance=1.0)
 SILU = Kind("silu")
 RELU = Kind("relu", first_layer=0.15)
 RAMPS = Kind("tanh", (0.6,), 48, first_layer=0.05, start=7.0)
-FINE_RAMPS = Kind("tanh", (0.4,), 96, 0.15, 4.0, 0.02, 0.4, start=2.0, window=10)
-DEEP_RAMPS = Kind("relu", (0.4, 0.8), 24, 0.15, 4.0, 0.15, start=1.5, window=10)
+STEPS = Kind(
+    "tanh", (0.4,), 192, first_layer=0.15, start=6.0, step_power=1.0, least_relevance=0.003,
+    dense_variance=0.1, ramp_variance=4.0, level_variance=0.02, category_variance=0.4,
+)  # fmt: skip
+BENDS = Kind(
+    "tanh", (0.4,), 16, first_layer=0.02, start=9.0,
+    dense_variance=4.0, ramp_variance=12.0, category_variance=0.4,
+)  # fmt: skip
+DEEP_BENDS = Kind(
+    "relu", (0.4, 0.8), 6, first_layer=0.05, start=1.7, step_power=0.5,
+    dense_variance=0.1, ramp_variance=0.4, level_variance=0.15,
+)  # fmt: skip
 
 # The first two show whether smooth networks and ramps are each worth more time.
-FOR_REGRESSION = SILU, RAMPS, RELU, FINE_RAMPS, DEEP_RAMPS
-FOR_CLASSES = RELU, RAMPS, SILU, FINE_RAMPS, DEEP_RAMPS
+FOR_REGRESSION = SILU, RAMPS, STEPS, RELU, BENDS, DEEP_BENDS
+FOR_CLASSES = RELU, RAMPS, STEPS, SILU, BENDS, DEEP_BENDS
 
 # For as long as a `max_time` lasts.
 WITH_TIME_TO_SPARE = (
-    replace(RAMPS, widths=(1.2,), knots=96, level_variance=0.01, window=25),
+    Kind(
+        "tanh", (1.2,), 128, first_layer=0.15, start=3.0, window=25,
+        dense_variance=0.1, ramp_variance=0.4, level_variance=0.01, category_variance=0.06,
+    ),
+    replace(SILU, widths=(1.5, 1.5, 1.5), start=0.5, window=25),
+    Kind(
+        "relu", (1.2, 0.8, 0.8), 48, first_layer=0.02, start=2.7, least_relevance=0.003,
+        ramp_variance=4.0, level_variance=0.15,
+    ),
     replace(RELU, widths=(2, 2), start=0.5),
-    Kind("tanh", (0.8, 0.8), 32, 0.1, 0.4, 0.02, start=3.0, window=25),
-    Kind("silu", (1.5, 1.5, 1.5), window=25, start=0.5),
-    replace(FINE_RAMPS, widths=(1,), knots=192, window=20),
-    Kind("relu", (1.5,), 48, 0.1, start=3.0, window=20),
+    replace(STEPS, knots=48, ramp_variance=1.2, start=1.5, least_relevance=0.3, window=25),
+    replace(RAMPS, ramp_variance=4.0, category_variance=0.4, start=11.0, least_relevance=0.3),
     Kind("tanh", (1.5, 1.5), first_layer=0.05, start=3.0, window=25),
-    replace(DEEP_RAMPS, widths=(1, 2, 1), knots=12, window=20),
-)
+    replace(STEPS, activation="relu", widths=(0.6,), first_layer=0.05, dense_variance=1.0),
+)  # fmt: skip

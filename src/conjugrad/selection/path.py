@@ -58,7 +58,7 @@ class Path:
         self.held = trial.held._replace(y=y[trial.rows])
         self.count = max(candidate.count, len(trial.folds))
         # Each from its own network alone, since the others have seen its held-out rows.
-        self.relevances = np.ones((self.count, self.prior.n_groups))
+        self.relevances = np.ones((self.count, len(self.prior.groups)))
         # The held-out loss is noisy and too little decay costs more than too much, so a weaker
         # decay must win by about a standard error of the difference.
         self.margin = (
@@ -91,13 +91,14 @@ class Path:
         windows = 1 if is_resumed else 4 if self.candidate.is_steep else 2
         left = self.trainer.budget.iterations - self.trainer.iterations
         iterations = min(windows * self.window, left // 3)
-        if windows > 1:
-            self.trainer.advance(iterations // 2, self.monitor)
+        # Fresh weights must learn a little before they can show which columns matter.
+        early = 0 if is_resumed else iterations // 2
+        if early:
+            self.trainer.advance(early, self.monitor)
+        if early or is_resumed:
             self._update_relevances(alpha)
             self.trainer.set_decays(self._decays(alpha))
-        best = first = self._train(alpha, iterations - iterations // 2 * (windows > 1))
-        if first.score > rival and self.candidate.is_steep:
-            return first, True  # it has found no fine detail
+        best = first = self._train(alpha, iterations - early)
         is_overfit = first.score > rival or (
             first.score > c.WIDE_GAP * first.value and not (is_resumed or self.candidate.is_steep)
         )
@@ -154,7 +155,7 @@ class Path:
         return [self.prior.decays(alpha * self.trial.row_weight, own) for own in self.relevances]
 
     def _update_relevances(self, alpha: float) -> None:
-        if self.prior.n_groups > 1:
+        if self.prior.can_adapt:
             spectra = self.trainer.delta_spectra() / (alpha * self.trial.row_weight)
             updates = map(self.prior.updated, self.relevances, self.trainer.weights, spectra)
             self.relevances = np.array(list(updates))

@@ -27,12 +27,14 @@ class Prior:
     """A feature is a dense input or a row of the table. Each belongs to a group.
 
     `spectrum` has, for each feature, an eigenvalue of its group's covariance, in units in which
-    the prior's `variances` are one. A relevance multiplies a group's variances.
+    the prior's `variances` are one. A feature's relevance multiplies its variance.
     """
 
     architecture: Architecture
+    kind: Kind
     first_layer: float
     groups: Any
+    is_ramp: Any
     variances: Floats
     spectrum: Floats
 
@@ -51,40 +53,64 @@ class Prior:
         groups = [np.unique(owners[: len(spectra[0])], return_inverse=True)[1]]
         if len(architecture.stages) == 1:
             groups[0][:] = 0  # plain ridge regression
-        variances = [np.ones(len(groups[0]))]
+        variances, ramps = [np.full(len(groups[0]), kind.dense_variance)], []
+        spectra[0] *= kind.dense_variance
         for group, lookup in enumerate(first.lookups if first else (), len(owners)):
             variance, spectrum = _of_lookup(lookup, kind, scaled[:, lookup.input])
             groups.append(np.full(len(spectrum), group))
             variances.append(np.full(len(spectrum), variance))
+            ramps += [group] * (lookup.kind == "ramps")
             spectra.append(variance * spectrum)
-        numbered = np.unique(np.concatenate(groups), return_inverse=True)[1]
+        labels = np.concatenate(groups)
+        grouping = np.unique(labels, return_inverse=True)[1], np.isin(labels, ramps)
         joined = np.concatenate(variances), np.concatenate(spectra)
         # However many the features, a unit's net input should be of about one size.
         crowding = max(joined[1].sum() / c.USUAL_INPUTS, 1) if kind.widths else 1
-        return cls(architecture, kind.first_layer * crowding, numbered, *joined)
+        return cls(architecture, kind, kind.first_layer * crowding, *grouping, *joined)
 
     @property
-    def n_groups(self) -> int:
-        return int(self.groups.max()) + 1
+    def can_adapt(self) -> bool:
+        return bool(self.groups.any())
 
     def decays(self, alpha: float, relevance: Floats) -> Decays:
-        first = alpha * self.first_layer / (self.variances * relevance[self.groups])
+        first = alpha * self.first_layer / (self.variances * relevance)
         return [first, *[alpha] * (len(self.architecture.stages) - 1)]
 
     def updated(self, relevance: Floats, weights: Floats, curvatures: Floats) -> Floats:
         """`curvatures` are the eigenvalues of the first stage's deltas, summed, over the decay."""
-        # The data's share of a weight's precision is x / (1 + x). Features come in great numbers,
-        # so its sum over the deltas is interpolated from a few.
-        sizes = np.log(self.spectrum * relevance[self.groups] / self.first_layer + 1e-12)
-        grid = np.linspace(sizes.min(), sizes.max(), 32)
-        x = np.outer(np.exp(grid), curvatures)
-        determined = np.bincount(self.groups, np.interp(sizes, grid, (x / (1 + x)).sum(axis=1)))
-        squares = np.bincount(self.groups, self._squares(weights) / self.variances)
+        before = np.exp(self._group_means(np.log(relevance)))
+        determined = self._determined(before, curvatures)
+        squares = self._squares(weights) / self.variances
         if not (0 < squares.sum() < np.inf and determined.sum() > 1e-6):
             return relevance
-        found = squares * (determined.sum() / squares.sum()) + c.RELEVANCE_INERTIA * relevance
-        logs = np.log(found / (determined + c.RELEVANCE_INERTIA) + c.LEAST_RELEVANCE)
-        return np.minimum(np.exp(logs - determined @ logs / determined.sum()), c.MOST_RELEVANCE)
+        within = self._steps(squares)
+        sums = np.bincount(self.groups, squares / within)
+        found = sums * (determined.sum() / sums.sum()) + c.RELEVANCE_INERTIA * before
+        logs = np.log(found / (determined + c.RELEVANCE_INERTIA) + self.kind.least_relevance)
+        after = np.exp(logs - determined @ logs / determined.sum())
+        return np.minimum(after, c.MOST_RELEVANCE)[self.groups] * within
+
+    def _group_means(self, values: Floats) -> Floats:
+        return np.bincount(self.groups, values) / np.bincount(self.groups)
+
+    def _determined(self, relevance: Floats, curvatures: Floats) -> Floats:
+        """For each group. The data's share of one weight's precision is x / (1 + x)."""
+        sizes = np.log(self.spectrum * relevance[self.groups] / self.first_layer + 1e-12)
+        # Features come in great numbers, so the sum over the deltas is interpolated from a few.
+        grid = np.linspace(sizes.min(), sizes.max(), 32)
+        x = np.outer(np.exp(grid), curvatures)
+        return np.bincount(self.groups, np.interp(sizes, grid, (x / (1 + x)).sum(axis=1)))
+
+    def _steps(self, squares: Floats) -> Floats:
+        """Each ramp's relevance within its column, which frees a steep one to become a threshold.
+
+        This is reweighted least squares for a heavy-tailed prior (Chartrand and Yin 2008).
+        """
+        if not self.kind.step_power:
+            return np.ones(len(squares))
+        sizes = squares / (self._group_means(squares) + 1e-300)[self.groups]
+        logs = self.kind.step_power * np.log(sizes + c.LEAST_STEP) * self.is_ramp
+        return np.exp(logs - self._group_means(logs)[self.groups])
 
     def _squares(self, weights: Floats) -> Floats:
         """For each feature, of what its decay acts on."""
