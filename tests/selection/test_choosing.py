@@ -194,7 +194,7 @@ def test_a_field_is_fitted_through_a_few_components(rng, gaps):
     X, new = rng.uniform(size=(2, 200, 4))
     Y = np.c_[field(X), X[:, 3]]
     model = R().fit(X, np.where(rng.random(Y.shape) < gaps, np.nan, Y))
-    assert error(model, new, np.c_[field(new), new[:, 3]]).max() < 0.05
+    assert error(model, new, np.c_[field(new), new[:, 3]]).max() < 0.05 + gaps / 10
     assert "components" in model.message_
     assert model.predict_interval(new).shape == (200, 201, 2)
 

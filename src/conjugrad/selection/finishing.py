@@ -76,7 +76,6 @@ def finish(
     affordable = trainer.affordable_rows() / c.LEAST_PASSES
     if data.is_local and not job.is_whole and affordable < data.n_rows:
         data = data.sample(int(max(affordable, choice.size)))
-    trainer.dismiss()
     rows, stopper = data.pack(encoding), None
     if held is not None:
         validation = Validation(trainer, [held.pack(encoding)] * count)
@@ -99,4 +98,5 @@ def finish(
     members, value = stopper.best if stopper and stopper.best else (trainer.weights, trainer.value)
     trained = replace(recipe, members=members)
     part = replace(part, ensemble=recipe.ensemble(members), value=value, recipe=trained)
+    trainer.dismiss()
     return part, status, stopper.losses if stopper else None

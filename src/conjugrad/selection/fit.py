@@ -89,7 +89,7 @@ def fit(
         float(leader.value),
         trainer.iterations,
         trainer.evaluations,
-        trainer.runs[0].name if leader.recipe and trainer.runs else "gauss-newton",
+        trainer.last_rule if leader.recipe and trainer.last_rule else "gauss-newton",
         status,
         message(job, choice, status),
         trainer.history.columns(with_starts=False)[0].tolist(),

@@ -148,7 +148,6 @@ class HeldOut:
 
     def _tune(self, candidate: Candidate, budget: float) -> None:
         job, trainer = self.job, self.trainer
-        trainer.dismiss()
         path = Path(trainer, candidate, self.trial)
         if self.trial.is_validation and job.is_whole:
             self.stopper = path.stop_early(job.options.patience)
@@ -171,6 +170,7 @@ class HeldOut:
                 best = replace(
                     best, members=members, value=value, outputs=path.folds.predict(members)
                 )
+        trainer.dismiss()
         self.tried.append(best)
 
     def _earlier(self, candidate: Candidate) -> Floats | None:

@@ -54,6 +54,8 @@ class Trainer:
         self._offers: list[Iterator[bool] | None] = []
         self.iterations = self._earlier_evaluations = 0
         self.history = History()
+        self.last_rule: str | None = None
+        self._row_seconds = 0.0
         self._final: Status | None = None
 
     def __enter__(self) -> Self:
@@ -90,6 +92,10 @@ class Trainer:
     def dismiss(self) -> None:
         """Lets go of the networks, and so of their rows, which makes room for the next ones'."""
         self._earlier_evaluations = self.evaluations
+        if self.runs:
+            turns = math.ceil(len(self.runs) / self.pool.n_workers)
+            self._row_seconds = turns * self.runs[0].solver.seconds / self.problems[0].rows.n_rows
+            self.last_rule = self.runs[0].name
         self.problems, self.descents, self.runs, self._offers = [], [], [], []
 
     def restart(self, weights: Sequence[Floats] | Floats) -> Status | None:
@@ -175,6 +181,7 @@ class Trainer:
         )
         other = Trainer(Method("auto"), True, stopping, self.n_threads, ASIDE_TOL)
         other.pool, other.n_threads = self.pool, self.n_threads
+        other._row_seconds = self._row_seconds
         return other
 
     @property
@@ -223,15 +230,9 @@ class Trainer:
         return point
 
     def affordable_rows(self) -> float:
-        """How many rows could pass through the networks by the deadline, at their latest pace."""
-        if not self.runs:
-            return math.inf
-        seconds = self.runs[0].solver.seconds * math.ceil(len(self.runs) / self.pool.n_workers)
-        return (
-            (self.budget.deadline - perf_counter())
-            * self.problems[0].rows.n_rows
-            / (seconds + 1e-9)
-        )
+        """How many rows could pass by the deadline, at the pace of the last networks dismissed."""
+        left = self.budget.deadline - perf_counter()
+        return left / self._row_seconds if self._row_seconds else math.inf
 
     def spent(self) -> float:
         return self.budget.spent(self.iterations, self.evaluations)
