@@ -161,7 +161,7 @@ def _weigh(
         return np.where(is_raced, judge.unexplained(_mixed(raced)), np.inf)
 
     is_few = n_rows <= most_rows and sample.is_independent and trial.loss.n_outputs <= c.FEW_OUTPUTS
-    if can_race and is_few and not is_rule and n_rows >= c.LEAST_ROWS_FOR_RAMPS:
+    if can_race and is_few and not is_rule and n_rows >= c.EVIDENCE_TIED_ROWS:
         # Ramps suit such rows better than the evidence's smooth models, in a tenth of the time.
         is_few = options.hidden is not None or not sample.has_ties
     if can_race and is_few:

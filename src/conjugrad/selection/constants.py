@@ -84,7 +84,7 @@ USUAL_INPUTS = 60
 PRIOR_SAMPLE = 1000
 
 # With fewer rows, held-out ones could not tell a threshold from luck.
-LEAST_ROWS_FOR_RAMPS = 200
+LEAST_ROWS_FOR_RAMPS = 100
 # All the columns share so many ramps, and it takes the least for one to show a shape.
 MOST_RAMPS, LEAST_RAMPS = 4000, 6
 ROWS_PER_RAMP = 8
@@ -132,8 +132,8 @@ FIRST_LEAD = 2.0
 WORST_PARTNER = 3.0
 # No more smooth kinds, or kinds with ramps, are tried once their best is this far behind the others.
 WORTH_ANOTHER = 1.15
-# Past so many held-out rows, a wrong share costs less and less, and so needs less of a lead.
-SURE_ROWS = 400
+# Where more rows than this bear on a lead, a wrong share costs less, and so needs less of one.
+WITNESSES = 10
 # The share of the loss that ramps must save, if on their own they lose to the smooth networks.
 ROUGH_GAIN = 0.03
 # Of a `max_time`: the latest that a further kind starts, and ends. The rest is for all the rows.
@@ -145,6 +145,8 @@ LEAST_SEARCH_BUDGET = 0.2
 # The evidence costs up to the cube of the rows, and a classifier gains less from it.
 EVIDENCE_ROWS = 1000
 EVIDENCE_CLASSIFIER_ROWS = 150
+# From so many rows on, columns that repeat their values are left to held-out rows.
+EVIDENCE_TIED_ROWS = 200
 # With more rows it runs only if held-out rows leave less than this share unexplained, and on no
 # more rows than this.
 NEARLY_EXACT = 0.02

@@ -32,19 +32,32 @@ class Held(NamedTuple):
         return loss.means(predictions, self.y, self.weights)
 
 
-def leads(loss: Loss, new: Floats, old: Floats, held: Held) -> tuple[Floats, Floats]:
-    """How much lower the new predictions' mean loss is, and its standard error over the groups."""
+class Lead(NamedTuple):
+    """For each output: how much lower a mean loss is, and the standard error of that.
+
+    `witnesses` is the effective number of groups behind the error. It is 1 if one decides all.
+    """
+
+    size: Floats
+    error: Floats
+    witnesses: Floats
+
+
+def leads(loss: Loss, new: Floats, old: Floats, held: Held) -> Lead:
     with np.errstate(all="ignore"):
         gains = np.nan_to_num(loss.pointwise(old, held.y) - loss.pointwise(new, held.y))
     gains, shares = gains.clip(-1e100, 1e100), held.weights / held.weights.sum()
     lead = shares @ gains
     by_group = [np.bincount(held.groups, shares * own) for own in (gains - lead).T]
-    return lead, np.linalg.norm(by_group, axis=1)
+    error = np.linalg.norm(by_group, axis=1)
+    return Lead(
+        lead, error, 1 / (np.sum((by_group / (error[:, None] + 1e-300)) ** 4, axis=1) + 1e-9)
+    )
 
 
 def is_better(loss: Loss, new: Floats, old: Floats, held: Held) -> bool:
     """By more than a standard error, over all the outputs together."""
-    lead, error = leads(loss, new, old, held)
+    lead, error, _ = leads(loss, new, old, held)
     return bool(lead.sum() > np.linalg.norm(error))
 
 
@@ -66,17 +79,17 @@ def stack(loss: Loss, predictions: Floats, tiers: Any, held: Held) -> Floats:
         if new[~is_kept].any():
             new = _greedy(loss, predictions, is_allowed & is_kept[:, None], held)
         mixed, before = (_mix(own, predictions) for own in (new, shares))
-        needed = np.where(shares[0] == 1, c.FIRST_LEAD, 1) * min(1, c.SURE_ROWS / held.n_groups)
-        lead, error = leads(loss, mixed, before, held)
+        lead, error, witnesses = leads(loss, mixed, before, held)
+        needed = np.where(shares[0] == 1, c.FIRST_LEAD, 1) * np.minimum(c.WITNESSES / witnesses, 1)
         is_clear = lead > needed * error
         if isinstance(loss, SquaredError) and not loss.is_pooled:
             # A few large errors can hide a steady lead, which the absolute errors then show.
-            steady, error = leads(Quantile(loss.output, loss.n_outputs), mixed, before, held)
+            steady, error, _ = leads(Quantile(loss.output, loss.n_outputs), mixed, before, held)
             is_clear |= (lead > 0) & (steady > c.FIRST_LEAD * error)
         if tier == ROUGH and not isinstance(loss, LogLoss):
             # Ramps that only average some scatter away are not worth their ragged derivatives.
             alone = _greedy(loss, predictions, (tiers == ROUGH)[:, None] | (losses < 0), held)
-            own_lead, error = leads(loss, _mix(alone, predictions), before, held)
+            own_lead, error, _ = leads(loss, _mix(alone, predictions), before, held)
             is_clear &= (own_lead > -error) | (lead > c.ROUGH_GAIN * held.losses(loss, before))
         shares = np.where(is_clear, new, shares)
     return shares
