@@ -13,7 +13,7 @@ cdef class Layers:
     cdef Activation output
     cdef readonly Py_ssize_t depth, n_inputs, n_outputs, n_units, n_weights
     cdef readonly Py_ssize_t input_rows  # of a tile
-    cdef double row_work  # multiply-adds in one row's forward pass
+    cdef readonly double row_work  # multiply-adds in one row's forward pass
 
     cpdef bint uses_blas(self) noexcept
     cdef Py_ssize_t tile_rows(self) noexcept

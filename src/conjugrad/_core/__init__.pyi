@@ -138,6 +138,7 @@ class Layers:
     n_units: int
     n_weights: int
     input_rows: int
+    row_work: float
     def __init__(
         self,
         sizes: Sequence[int],

@@ -89,7 +89,7 @@ class Workshop:
     def _widest_first(self, lookups: Sequence[Lookup]) -> int:
         """Many categories or sparse columns leave room for only a narrow first layer."""
         n_rows = sum(len(lookup.knots) for lookup in (*lookups, *self.categories))
-        return _whole_vectors(c.MOST_WEIGHTS / 4 / (self.n_inputs + n_rows))
+        return _whole_vectors(c.MOST_WEIGHTS / 6 / (self.n_inputs + n_rows))
 
     def network(
         self, view: View, kind: Kind, options: Options, lookups: Sequence[Lookup] = ()
@@ -112,7 +112,7 @@ class Workshop:
         if options.hidden is not None or options.activation:
             return [Kind(options.activation or "tanh")]
         found = kinds.FOR_CLASSES if isinstance(self.loss, LogLoss) else kinds.FOR_REGRESSION
-        return list(found[: 2 if self.size > c.MOST_ROWS_FOR_VARIETY else None])
+        return [found[0], kinds.STEPS] if self.size > c.MOST_ROWS_FOR_VARIETY else list(found)
 
 
 def _whole_vectors(width: float) -> int:

@@ -7,6 +7,8 @@ import math
 MOST_SAMPLE_ROWS = 40_000
 LEAST_SAMPLE_ROWS = 4_000
 MOST_SAMPLE_VALUES = 4_000_000
+# Under a `max_time`, the values that a second allows in the sample.
+SAMPLED_PER_SECOND = 200_000
 # It takes about this many rows of each category to tell how much they differ.
 SAMPLED_PER_CATEGORY = 4
 # So many columns and cells, with no more than this share of non-zeros, are quicker kept sparse.
@@ -88,6 +90,8 @@ LEAST_ROWS_FOR_RAMPS = 100
 # All the columns share so many ramps, and it takes the least for one to show a shape.
 MOST_RAMPS, LEAST_RAMPS = 4000, 6
 ROWS_PER_RAMP = 8
+# A lookup whose rows vary by less than this share of the busiest one's is dropped.
+IDLE_LOOKUP = 0.005
 # More than any kind has knots, and all that is kept of a column that is no code.
 KEPT_QUANTILES = 768
 # A column may be a code if its values recur so often on average. All share so many levels.
@@ -140,7 +144,7 @@ ROUGH_GAIN = 0.03
 SPARE_TIME_START, SPARE_TIME_END = 0.55, 0.75
 # Of a budget: what the evidence may take, and the least that the search gets beside all the rows.
 EVIDENCE_BUDGET = 0.4
-LEAST_SEARCH_BUDGET = 0.2
+LEAST_SEARCH_BUDGET = 0.35
 
 # The evidence costs up to the cube of the rows, and a classifier gains less from it.
 EVIDENCE_ROWS = 1000

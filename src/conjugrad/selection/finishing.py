@@ -65,15 +65,24 @@ def _is_brief(options: Options, encoding: Encoding) -> bool:
 
 
 def finish(
-    job: Job, choice: Choice, part: Part, trainer: Trainer, data: Dataset, held: Dataset | None
+    job: Job,
+    choice: Choice,
+    part: Part,
+    trainer: Trainer,
+    data: Dataset,
+    held: Dataset | None,
+    time_share: float,
 ) -> tuple[Part, Status, list[float] | None]:
-    """The part after training, why that stopped, and the validation loss at each iteration."""
+    """The part after training, why that stopped, and the validation loss at each iteration.
+
+    Under a deadline it takes only the rows that suit `time_share` of the time that is left.
+    """
     recipe, options = part.recipe, job.options
     assert recipe is not None
     view, count = recipe.candidate.view, len(recipe.members)
     encoders = choice.table.inputs, partial(_encode, choice.basis, view.target)
     encoding = Encoding(recipe.candidate.architecture, recipe.loss, view.scaling, *encoders)
-    affordable = trainer.affordable_rows() / c.LEAST_PASSES
+    affordable = time_share * trainer.affordable_rows(encoding.layers) / c.LEAST_PASSES
     if data.is_local and not job.is_whole and affordable < data.n_rows:
         data = data.sample(int(max(affordable, choice.size)))
     rows, stopper = data.pack(encoding), None

@@ -44,6 +44,10 @@ def fit(
     n_rows = max(int(c.MOST_SAMPLE_VALUES / (row_size + loss.n_outputs)), c.LEAST_SAMPLE_ROWS)
     n_categories = max((len(lookup.knots) for lookup in table.lookups), default=0)
     n_rows = max(min(n_rows, c.MOST_SAMPLE_ROWS), c.SAMPLED_PER_CATEGORY * n_categories)
+    if options.stopping.max_time is not None and data.n_rows > n_rows:
+        # It is better to compare several kinds on few rows than to get halfway with one.
+        affordable = options.stopping.max_time * c.SAMPLED_PER_SECOND / (row_size + c.SMALL_WIDTH)
+        n_rows = min(n_rows, max(int(min(affordable, n_rows)), c.LEAST_SAMPLE_ROWS))
     is_whole = data.is_local and max(data.n_rows, held.n_rows if held else 0) <= n_rows
     if options.validation_fraction and held is None and not (is_whole and options.alpha is None):
         data, held = data.split(options.validation_fraction, rng)
@@ -121,14 +125,17 @@ def _finish(
     if was_watched:
         held = None
     # The linear model first, since it takes little of the time and none of the iterations.
-    for index in sorted(range(len(parts)), key=lambda index: not _is_aside(job, parts[index])):
+    order = sorted(range(len(parts)), key=lambda index: not _is_aside(job, parts[index]))
+    for index in order:
         part = parts[index]
         if part.recipe is None or not part.shares.any():
             continue
         if _is_aside(job, part):
-            parts[index] = finish(job, choice, part, trainer.aside(), data, None)[0]
+            parts[index] = finish(job, choice, part, trainer.aside(), data, None, 1.0)[0]
         elif (trainer.ended is None or job.options.alpha is not None) and not was_watched:
-            parts[index], status, curve = finish(job, choice, part, trainer, data, held)
+            left = sum(parts[k].shares.sum() for k in order[order.index(index) :])
+            share = part.shares.sum() / left
+            parts[index], status, curve = finish(job, choice, part, trainer, data, held, share)
     if status in (Status.NON_FINITE_START, Status.DIVERGED, Status.UNBOUNDED):
         raise ValueError(f"The fit failed. {MESSAGES[status]}")
     status = status if trainer.ended is None else trainer.ended

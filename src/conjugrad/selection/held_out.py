@@ -20,6 +20,7 @@ from .kinds import WITH_TIME_TO_SPARE, Kind
 from .knots import Knots
 from .parts import Job, Part, Recipe
 from .path import Path, Tuned
+from .pruning import pruned
 from .stacking import Held
 from .trial import Trial
 from .views import TargetScale, View, without_knee
@@ -93,13 +94,14 @@ class HeldOut:
         self.workshop, self.view = replace(self.workshop, size=size), self._best_view()
         usual, *others = self.workshop.kinds(options)
         first = self.workshop.network(self.view, usual, options)
-        self._tune(first, budget)
+        is_hurried = others and options.stopping.max_time is not None and not self.job.is_whole
+        self._tune(first, budget / 2 if is_hurried else budget)
         if options.hidden is not None or self.stopper:
             return
         unexplained = np.median(self.unexplained(self._predictions(self.tried[-1])[0]))
         is_fine = self.n_inputs <= c.FEW_INPUTS and unexplained > c.NEARLY_EXACT
         for kind in others:
-            self._consider(kind, budget, budget / 2)
+            self._consider(kind, budget, 0.7 * budget if is_hurried else budget / 2)
         may_be_stuck = (unexplained > c.PLATEAU or is_fine) and not self.workshop.is_sparse
         if may_be_stuck and self._has_time(budget / 2):
             # Small weights are nearly linear, and cannot find fine detail from there.
@@ -229,7 +231,9 @@ class HeldOut:
             members = tuned.members[: None if is_cut else candidate.count].copy()
             decays = [tuned.prior.decays(alpha, own) for own in tuned.relevances[: len(members)]]
             recipe = Recipe(candidate, members, decays, tuned.loss, factor)
-            description = candidates.describe(candidate.architecture, len(members))
+            # A search that will be taken up again needs all its lookups.
+            recipe = recipe if self.trainer.ended or self.stopper else pruned(recipe)
+            description = candidates.describe(recipe.candidate.architecture, len(members))
             own = own * np.ones(self.trial.loss.n_outputs)
             parts.append(
                 Part(

@@ -55,7 +55,7 @@ class Trainer:
         self.iterations = self._earlier_evaluations = 0
         self.history = History()
         self.last_rule: str | None = None
-        self._row_seconds = 0.0
+        self._work_seconds = 0.0
         self._final: Status | None = None
 
     def __enter__(self) -> Self:
@@ -94,7 +94,9 @@ class Trainer:
         self._earlier_evaluations = self.evaluations
         if self.runs:
             turns = math.ceil(len(self.runs) / self.pool.n_workers)
-            self._row_seconds = turns * self.runs[0].solver.seconds / self.problems[0].rows.n_rows
+            rows = self.problems[0].rows
+            work = rows.n_rows * rows.encoding.layers.row_work
+            self._work_seconds = turns * self.runs[0].solver.seconds / work
             self.last_rule = self.runs[0].name
         self.problems, self.descents, self.runs, self._offers = [], [], [], []
 
@@ -181,7 +183,7 @@ class Trainer:
         )
         other = Trainer(Method("auto"), True, stopping, self.n_threads, ASIDE_TOL)
         other.pool, other.n_threads = self.pool, self.n_threads
-        other._row_seconds = self._row_seconds
+        other._work_seconds = self._work_seconds
         return other
 
     @property
@@ -229,10 +231,10 @@ class Trainer:
         point.update(nit=self.iterations, nfev=self.evaluations)
         return point
 
-    def affordable_rows(self) -> float:
+    def affordable_rows(self, layers: _core.Layers) -> float:
         """How many rows could pass by the deadline, at the pace of the last networks dismissed."""
         left = self.budget.deadline - perf_counter()
-        return left / self._row_seconds if self._row_seconds else math.inf
+        return left / (self._work_seconds * layers.row_work) if self._work_seconds else math.inf
 
     def spent(self) -> float:
         return self.budget.spent(self.iterations, self.evaluations)
