@@ -5,14 +5,11 @@ can be run at different times. `--models` with no names only prints.
 """
 
 import argparse
-import json
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -27,9 +24,9 @@ from threadpoolctl import threadpool_limits
 
 from bench import datasets
 from bench.datasets import Dataset
+from bench.estimators.records import RESULTS, Record, Records, save
 from bench.report import cell, duration, geometric_mean, hardware_line, markdown_table
 
-Record = dict[str, Any]
 NORMAL_95 = 1.959964
 
 
@@ -94,24 +91,10 @@ def measure(model: str, data: Dataset, split: int, threads: int) -> Record:
     return record
 
 
-class Results:
-    """The saved records of some sets and splits."""
-
+class Results(Records):
     def __init__(self, folder: Path, sets: list[str], splits: int) -> None:
-        self._splits = splits
-        self._records: dict[tuple[str, str], list[Record]] = defaultdict(list)
-        for path in folder.glob("*.json"):
-            record = json.loads(path.read_text())
-            if record["set"] in sets and record["split"] < splits:
-                self._records[record["set"], record["model"]].append(record)
-        self.models = [m for m in MODELS if any((name, m) in self._records for name in sets)]
-
-    def mean(self, name: str, model: str, field: str) -> float:
-        """Return the mean over the splits; NaN if one is missing, as means would not compare."""
-        records = self._records.get((name, model), [])
-        if len(records) < self._splits:
-            return np.nan
-        return float(np.mean([record.get(field, np.nan) for record in records]))
+        super().__init__(folder, sets, splits)
+        self.models = [model for model in MODELS if model in self.models]
 
     def reference(self, name: str) -> float:
         return float(np.min([self.mean(name, model, "error") for model in ("adam", "lbfgs")]))
@@ -120,11 +103,7 @@ class Results:
         return self.mean(name, model, "error") / self.reference(name)
 
     def time_ratio(self, name: str, model: str) -> float:
-        return self.mean(name, model, "fit_seconds") / self.mean(name, "adam", "fit_seconds")
-
-    def threads(self, model: str) -> str:
-        counts = {r["threads"] for rs in self._records.values() for r in rs if r["model"] == model}
-        return " and ".join(map(str, sorted(counts)))
+        return self.ratio(name, model, "adam", "fit_seconds")
 
 
 def _table(results: Results, sets: list[str]) -> str:
@@ -166,19 +145,16 @@ def main() -> None:
     parser.add_argument("--models", nargs="*", choices=list(MODELS), default=default_models)
     parser.add_argument("--splits", type=int, default=5, help="number of random 80/20 splits")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument(
-        "--results", type=Path, default=Path(__file__).parents[1] / "results/accuracy"
-    )
+    parser.add_argument("--results", type=Path, default=RESULTS / "accuracy")
     args = datasets.parse_with_sets(parser)
 
-    args.results.mkdir(parents=True, exist_ok=True)
     for name in args.sets if args.models else []:
         data = datasets.load(name, args.data)
         for split in range(args.splits):
             for model in args.models:
                 record = {"set": name, "split": split, "model": model}
                 record |= measure(model, data, split, args.threads)
-                (args.results / f"{name}.{split}.{model}.json").write_text(json.dumps(record))
+                save(args.results, record)
     report(Results(args.results, args.sets, args.splits), args.sets)
 
 

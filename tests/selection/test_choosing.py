@@ -342,3 +342,13 @@ def test_a_named_network_is_raced_only_if_that_is_affordable(rng, monkeypatch, s
     X = rng.uniform(size=(900, 3))
     R(*sizes, max_iter=10).fit(X, np.sin(3 * X[:, 0]))
     assert bool(races) == is_raced
+
+
+@pytest.mark.parametrize("n_outputs", [3, 20])
+def test_a_constant_output_does_the_others_no_harm(rng, n_outputs):
+    X = rng.normal(size=(2500, 3))
+    Y = np.sin(X @ rng.normal(size=(3, n_outputs)) / 2) + 0.05 * rng.normal(size=(2500, n_outputs))
+    Y[:, 0] = 7
+    found = R().fit(X[:1500], Y[:1500]).predict(X[1500:])
+    assert r2_score(Y[1500:, 1:], found[:, 1:]) > 0.96
+    assert np.abs(found[:, 0] - 7).max() < 1e-3

@@ -234,3 +234,26 @@ def test_importances_are_the_columns_shares_of_the_variance(rng):
     restored = pickle.loads(pickle.dumps(model))
     assert_array_equal(restored.feature_importances_, model.feature_importances_)
     assert not hasattr(R(), "feature_importances_")
+
+
+@pytest.mark.parametrize("max_time", [1e-6, 0.02])
+def test_the_shortest_time_still_leaves_a_useful_model(rng, max_time):
+    X = rng.normal(size=(8000, 200))
+    y = X[:, 0] + 0.3 * np.sin(X[:, 1])
+    assert R(max_time=max_time).fit(X[1000:], y[1000:]).score(X[:1000], y[:1000]) > 0.9
+
+
+def test_codes_too_long_for_a_float_stay_apart(rng):
+    codes = 2**60 + rng.integers(30, size=(600, 1))
+    model = R(categorical_features=[0]).fit(codes, codes[:, 0] % 7)
+    assert model.score(codes, codes[:, 0] % 7) > 0.99
+    assert f'1 if "x0" is "{2**60 + 1}"' in model.to_c()
+
+
+def test_dropping_idle_lookups_leaves_the_intervals_right(rng):
+    X, new = rng.normal(size=(2, 3000, 12))
+    y, new_y = (rules(rows) + 0.3 * rng.normal(size=3000) for rows in (X, new))
+    model = R().fit(X, y)
+    assert len(model.coefs_[0][0]) < 12 * 192  # the finest ramps, had every column kept them
+    low, high = model.predict_interval(new).T
+    assert 0.93 < np.mean((low < new_y) & (new_y < high)) < 0.97

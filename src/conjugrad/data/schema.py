@@ -1,5 +1,6 @@
 """Learns from a training table what kind each column is, and refuses those that are ambiguous."""
 
+import math
 import re
 import warnings
 from collections import Counter, defaultdict
@@ -99,12 +100,13 @@ def _count_numbers(column: Any) -> tuple[Any, Any]:
 
 
 def _named(table: Any, index: int, name: str) -> CategoryColumn:
-    """A column of categories by the user's word. If all are numbers, they are its codes."""
+    """A column of categories by the user's word. If float64 holds them all, they are codes."""
     column = _categories(name, _counts(table, index), is_named=True)
-    if any(np.isinf(float(number)) for number in column.codes):
+    if math.inf in map(abs, column.codes):
         raise ValueError(f"Column {name!r} of X contains infinity, which is no category's code.")
     n_present = len(column.categories) - (None in column.categories)
-    return replace(column, is_code=0 < len(column.codes) == n_present)
+    are_floats = all(abs(number) <= 2**53 for number in column.codes)
+    return replace(column, is_code=are_floats and 0 < len(column.codes) == n_present)
 
 
 def _column(frame: Any, index: int, name: str) -> Column:

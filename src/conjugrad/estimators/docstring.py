@@ -20,7 +20,8 @@ _SHARED_OPTIONS = """
         How many networks of each kind to average. "auto" is 1 for layer sizes that you give, and
         otherwise 1 or 2.
     max_iter, max_time : optional
-        Budgets for the whole fit, in iterations and seconds.
+        Budgets for the whole fit, in iterations and seconds. Time to spare is spent on further
+        kinds of network.
     tol : float, optional
         Stop when 20 iterations lower the loss by less than this share. 0 turns the test off.
     early_stopping : bool

@@ -73,7 +73,9 @@ class FittedEstimator(Exportable, BaseEstimator):
 
     def _options(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in self._defaults()}
-        seed = options["random_state"]
+        seed, named = options["random_state"], options["categorical_features"]
+        if np.iterable(named) and not isinstance(named, str | tuple | np.ndarray):
+            options["categorical_features"] = list(named)  # such as a pandas Index
         return options | {
             "callback": None,
             "random_state": seed if isinstance(seed, Integral) else None,

@@ -146,9 +146,7 @@ def check_warm_start(last: Ensemble, loss: Loss, options: Options) -> None:
     old, count = last.architecture, options.n_networks or 1
     sizes = old.layer_sizes[0], *options.hidden, loss.n_outputs
     new = Architecture.checked(sizes, options.activation or "tanh", loss.output)
-    if describe(new, count) != describe(old, len(last.members)) or (
-        (new.layer_sizes, new.activations) != (old.layer_sizes, old.activations)
-    ):
+    if (new, count) != (Architecture.of(old.layer_sizes, old.activations), len(last.members)):
         raise ValueError(
             "warm_start=True needs the hidden_layer_sizes, activation, outputs and n_networks of "
             f"the last fit, {describe(old, len(last.members))}; got {describe(new, count)}."

@@ -163,7 +163,7 @@ def _weigh(
     is_few = n_rows <= most_rows and sample.is_independent and trial.loss.n_outputs <= c.FEW_OUTPUTS
     if can_race and is_few and not is_rule and n_rows >= c.EVIDENCE_TIED_ROWS:
         # Ramps suit such rows better than the evidence's smooth models, in a tenth of the time.
-        is_few = options.hidden is not None or not sample.has_ties
+        is_few = options.hidden is not None or not trial.has_ties
     if can_race and is_few:
         race(range(trial.loss.n_outputs), c.EVIDENCE_BUDGET * budget)
     enough = c.BEYOND_HELD_OUT if sample.size >= c.LEAST_HELD_OUT_ROWS else np.inf

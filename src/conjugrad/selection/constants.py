@@ -67,6 +67,8 @@ CLEAR_RISE = 0.02
 # Classes that can be told apart always gain from less decay, but not to any purpose once their loss
 # is below this share of a constant's.
 SURE_OF_CLASSES = 0.003
+# Networks are not tried at all if a linear model comes within this factor of that.
+LINEAR_SUFFICES = 3.0
 # A held-out loss of so many times the training loss is a sign of too little decay.
 WIDE_GAP = 3.0
 # Exact data goes on gaining, ever more slowly.
@@ -74,7 +76,7 @@ MOST_PATH_ITERATIONS = 1200
 # The first decay is a hundredth of the rows, but no more than this, which leaves weights of about
 # a quarter in networks that have found no signal.
 STRONGEST_START = 20.0
-# A group's last relevance counts as so many well-determined weights in its next one. The bound keeps
+# A group's last relevance counts as so many well-determined weights in its next. The bound keeps
 # one column from shutting out all the others.
 RELEVANCE_INERTIA = 0.3
 MOST_RELEVANCE = 100.0
@@ -101,9 +103,11 @@ ROWS_PER_LEVEL, MOST_LEVELS = 5, 20_000
 # fine detail is within reach. A steep start is then tried too.
 PLATEAU = 0.8
 FEW_INPUTS = 3
+# The iterations that try out a scale, and those that a linear model gets even past a deadline.
+GLANCE, HASTY_ITERATIONS = 30, 5
 # The width of the networks that try out scales and model the noise.
 SMALL_WIDTH = 16
-# With more rows than this, a second kind of network gains too little for its time.
+# With more rows than this, a third kind of network gains too little for its time.
 MOST_ROWS_FOR_VARIETY = 100_000
 # So many networks average away enough variance to afford a third layer.
 LARGE_ENSEMBLE = 6
@@ -134,13 +138,15 @@ FIRST_LEAD = 2.0
 # A candidate with this many times the best one's loss could only damp the scatter of single
 # networks, which their ensemble no longer has.
 WORST_PARTNER = 3.0
-# No more smooth kinds, or kinds with ramps, are tried once their best is this far behind the others.
+# No more smooth kinds, or kinds with ramps, are tried once their best is this far behind.
 WORTH_ANOTHER = 1.15
 # Where more rows than this bear on a lead, a wrong share costs less, and so needs less of one.
 WITNESSES = 10
 # The share of the loss that ramps must save, if on their own they lose to the smooth networks.
 ROUGH_GAIN = 0.03
-# Of a `max_time`: the latest that a further kind starts, and ends. The rest is for all the rows.
+# Of the search's share of a `max_time`: the latest that a usual kind starts, and that a further one
+# starts and ends. The rest is for all the rows.
+LAST_TIMED_START = 0.7
 SPARE_TIME_START, SPARE_TIME_END = 0.55, 0.75
 # Of a budget: what the evidence may take, and the least that the search gets beside all the rows.
 EVIDENCE_BUDGET = 0.4
@@ -172,7 +178,8 @@ TRUST_ALONE = 0.8
 # Held-out networks do not get below this share unexplained on few rows, and so are not tried.
 BEYOND_HELD_OUT = 1e-3
 
-# All the networks of a default model together, which keeps its file under 20 MB.
+# All the networks of a default model together, which keeps its file under 20 MB unless the
+# categories or columns number in the hundreds of thousands.
 MOST_WEIGHTS = 900_000
 
 # Errors on this many rows weigh as much as the normal distribution does in their quantiles.

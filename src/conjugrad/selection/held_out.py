@@ -1,6 +1,7 @@
 """The judge for many rows: tries each candidate on folds, and weighs it by held-out loss."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,9 +18,9 @@ from . import constants as c
 from .candidates import Candidate, Workshop
 from .finishing import train_until_level
 from .kinds import WITH_TIME_TO_SPARE, Kind
-from .knots import Knots
 from .parts import Job, Part, Recipe
 from .path import Path, Tuned
+from .portfolio import Portfolio
 from .pruning import pruned
 from .stacking import Held
 from .trial import Trial
@@ -67,7 +68,17 @@ class HeldOut:
                 view = replace(view, scaling=without_knee(view.scaling))
             candidate = self.workshop.linear(view)
             path = Path(aside, candidate, self.trial)
-            self.tried.append(path.follow(self._draw(path), self.trial.size, self.levels)[0])
+            best, is_finished = path.follow(self._draw(path), self.trial.size, self.levels)
+            if not is_finished and not self.tried:
+                # However short the time, a fit leaves more than a constant.
+                path.trainer = self.trainer.aside(is_timed=False)
+                hasty = path.glance(
+                    best.members, self._first_alpha, self.levels, c.HASTY_ITERATIONS
+                )
+                best = hasty if hasty.score < best.score or not best.members.any() else best
+            self.tried.append(best)
+            if not is_finished:
+                break
         self.levels = self.tried[0].levels
 
     def wild_rows(self) -> Any:
@@ -88,58 +99,38 @@ class HeldOut:
 
     def try_networks(self, size: float, budget: float) -> None:
         """Sized for so many rows. It ends once the share `budget` of the fit's is spent."""
-        options = self.job.options
-        if options.hidden is None and self.tried[0].score < 3 * self.trial.negligible:
+        options, tried = self.job.options, self.tried
+        if options.hidden is None and tried[0].score < c.LINEAR_SUFFICES * self.trial.negligible:
             return
-        self.workshop, self.view = replace(self.workshop, size=size), self._best_view()
-        usual, *others = self.workshop.kinds(options)
-        first = self.workshop.network(self.view, usual, options)
-        is_hurried = others and options.stopping.max_time is not None and not self.job.is_whole
-        self._tune(first, budget / 2 if is_hurried else budget)
+        workshop, view = replace(self.workshop, size=size), self._best_view()
+        portfolio = Portfolio(workshop, view, self.trial, options)
+
+        def try_each(kinds: Sequence[Kind], last_start: float, end: float) -> None:
+            for kind in kinds:
+                if self._has_time(last_start * budget) and (
+                    one := portfolio.candidate(kind, tried)
+                ):
+                    self._tune(one, end * budget)
+
+        usual, *others = workshop.kinds(options)
+        first = workshop.network(view, usual, options)
+        # Under a deadline the first kind leaves room for the second, which may be far better.
+        is_timed = bool(others) and options.stopping.max_time is not None
+        self._tune(first, budget / 2 if is_timed else budget)
         if options.hidden is not None or self.stopper:
             return
-        unexplained = np.median(self.unexplained(self._predictions(self.tried[-1])[0]))
+        unexplained = np.median(self.unexplained(self._predictions(tried[-1])[0]))
+        try_each(others, c.LAST_TIMED_START if is_timed else 0.5, 1.0)
         is_fine = self.n_inputs <= c.FEW_INPUTS and unexplained > c.NEARLY_EXACT
-        for kind in others:
-            self._consider(kind, budget, 0.7 * budget if is_hurried else budget / 2)
-        may_be_stuck = (unexplained > c.PLATEAU or is_fine) and not self.workshop.is_sparse
+        may_be_stuck = (unexplained > c.PLATEAU or is_fine) and not workshop.is_sparse
         if may_be_stuck and self._has_time(budget / 2):
             # Small weights are nearly linear, and cannot find fine detail from there.
             self._tune(replace(first, is_steep=True), budget)
-        if options.stopping.max_time is not None and others:
-            for kind in WITH_TIME_TO_SPARE:
-                self._consider(kind, c.SPARE_TIME_END * budget, c.SPARE_TIME_START * budget)
+        if is_timed:
+            try_each(WITH_TIME_TO_SPARE, c.SPARE_TIME_START, c.SPARE_TIME_END)
 
     def _has_time(self, share: float) -> bool:
         return self.trainer.ended is None and self.trainer.spent() < share
-
-    @cached_property
-    def _knots(self) -> Knots:
-        n_dense = self.n_inputs - len(self.trial.categories)
-        return Knots(self.trial.inputs, self.view.scaling, n_dense)
-
-    def _consider(self, kind: Kind, budget: float, last_start: float) -> None:
-        """Tries a kind, unless those like it have shown that it would be of no use."""
-        networks = [tuned for tuned in self.tried if not tuned.candidate.is_linear]
-        best = min(tuned.score for tuned in networks or self.tried)
-        alike = [t.score for t in networks if t.candidate.kind.is_smooth == kind.is_smooth]
-        if best < self.trial.negligible or not self._has_time(last_start):
-            return
-        if alike and (min(alike) > c.WORTH_ANOTHER * best or best > self.tried[0].score):
-            return
-        lookups = []
-        if not kind.is_smooth:
-            if self.workshop.is_sparse or self.trial.size < c.LEAST_ROWS_FOR_RAMPS:
-                return
-            lookups = self._knots.lookups(kind.knots)
-            if not lookups and self._knots.columns:
-                return
-            kind = kind if lookups else replace(kind, knots=0)  # there is nothing to bend
-        candidate = self.workshop.network(self.view, kind, self.job.options, lookups)
-        n_weights = sum(t.candidate.architecture.n_weights for t in networks)
-        is_affordable = len(networks) < 2 or n_weights < c.MOST_WEIGHTS / 2
-        if is_affordable:
-            self._tune(candidate, budget)
 
     def _draw(self, path: Path) -> Floats:
         return path.candidate.draw(path.count, self.trial.varies, self.rng)
@@ -200,7 +191,7 @@ class HeldOut:
             candidate = self.workshop.small(view, "silu")
             path = Path(aside, candidate, trial)
             members = candidate.draw(path.count, trial.varies, np.random.default_rng(0))
-            outputs = path.glance(members, self._first_alpha / 10, self.levels).outputs
+            outputs = path.glance(members, self._first_alpha / 10, self.levels, c.GLANCE).outputs
             found.append(_in_users_units(view.target, outputs, trial.held)[0])
         best, scaled, held = 0, list(map(self.plain.encode, found)), trial.held.scaled(self.plain)
         for index, view in enumerate(views[1:], 1):
@@ -238,7 +229,7 @@ class HeldOut:
             parts.append(
                 Part(
                     description,
-                    recipe.ensemble(members),
+                    recipe.ensemble(recipe.members),
                     own,
                     alpha,
                     tuned.value,
@@ -259,7 +250,8 @@ class HeldOut:
                 allowed, scale = np.flatnonzero(is_log), tried[index].candidate.view.target
         scaled = np.array([scale.encode(predictions[index]) for index in allowed])
         tiers = np.array([_tier(index, one.candidate) for index, one in enumerate(tried)])[allowed]
-        found = stacking.stack(self.trial.loss, scaled, tiers, self.held.scaled(scale))
+        is_design = stacking.ROUGH in tiers and not self.trial.has_ties
+        found = stacking.stack(self.trial.loss, scaled, tiers, self.held.scaled(scale), is_design)
         shares = np.zeros((len(tried), found.shape[1]))
         shares[allowed] = found
         return shares

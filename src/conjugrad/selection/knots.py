@@ -11,7 +11,7 @@ from . import constants as c
 
 
 class Column(NamedTuple):
-    """Distinct scaled values, how many rows have at most each, and whether they recur as codes do."""
+    """Distinct scaled values, the rows with at most each, and whether they recur as codes do."""
 
     values: Floats
     ranks: Any

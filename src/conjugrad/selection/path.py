@@ -142,10 +142,10 @@ class Path:
             best = point
         return best
 
-    def glance(self, members: Floats, alpha: float, levels: Floats) -> Tuned:
+    def glance(self, members: Floats, alpha: float, levels: Floats, iterations: int) -> Tuned:
         """Only the first point of the path."""
         self.start(members, alpha, levels)
-        return self._train(alpha, 2 * self.window)
+        return self._train(alpha, iterations)
 
     @property
     def _can_go_on(self) -> bool:
@@ -184,8 +184,9 @@ class Path:
         self.trainer.advance(iterations, self.monitor)
         members, loss = self.trainer.weights, self.trial.loss
         outputs = self.folds.predict(members)
-        score = _geometric_mean(self.held.losses(loss, outputs))
+        score = _geometric_mean(self.held.losses(loss, outputs)[is_judged := self.trial.is_judged])
         levels = np.fmax(loss.noise_levels(outputs, *self.held[:2]), 1e-30)
+        levels[~is_judged] = _geometric_mean(levels[is_judged])
         levels = np.maximum(levels, 1e-12 * levels.max())
         found = self.loss, outputs, levels, score, self.trainer.value
         return Tuned(self.candidate, members, alpha, self.prior, self.relevances, *found)

@@ -93,7 +93,7 @@ class Prior:
     def _group_means(self, values: Floats) -> Floats:
         return np.bincount(self.groups, values) / np.bincount(self.groups)
 
-    def _determined(self, relevance: Floats, curvatures: Floats) -> Floats:
+    def _determined(self, relevance: Floats, curvatures: Floats) -> Any:
         """For each group. The data's share of one weight's precision is x / (1 + x)."""
         sizes = np.log(self.spectrum * relevance[self.groups] / self.first_layer + 1e-12)
         # Features come in great numbers, so the sum over the deltas is interpolated from a few.

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.architecture import Architecture
+from ..training.problem import Decays
 from . import constants as c
 from .parts import Recipe
 
@@ -28,7 +29,7 @@ def pruned(recipe: Recipe) -> Recipe:
     new = Architecture.of(old.layer_sizes, old.activations).embedding(lookups)
     members = np.hstack([table[:, is_kept].reshape(len(members), -1), members[:, table[0].size :]])
     features = np.append(np.ones(first.n_dense, bool), is_kept)
-    decays = [[np.asarray(own[0])[features], *own[1:]] for own in recipe.decays]
+    decays: list[Decays] = [[np.asarray(own[0])[features], *own[1:]] for own in recipe.decays]
     candidate = replace(recipe.candidate, architecture=new)
     return replace(
         recipe, candidate=candidate, members=np.ascontiguousarray(members), decays=decays

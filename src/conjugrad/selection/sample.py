@@ -110,12 +110,6 @@ class Sample:
     def is_independent(self) -> bool:
         return len(np.unique(self.groups)) >= c.LEAST_INDEPENDENT * len(self.groups)
 
-    @property
-    def has_ties(self) -> bool:
-        """Whether most columns repeat their values, as records do and a sampled design does not."""
-        distinct = [len(np.unique(column)) for column in self.values.T]
-        return bool(np.median(distinct) < len(self.y) / 2)
-
     def with_near_rows(self, inputs: Any, scaling: Scaling, n_dense: int) -> "Sample":
         """Also keeps together the rows whose scaled inputs are nearly equal."""
         if self.is_grid or not n_dense:

@@ -61,11 +61,12 @@ def is_better(loss: Loss, new: Floats, old: Floats, held: Held) -> bool:
     return bool(lead.sum() > np.linalg.norm(error))
 
 
-def stack(loss: Loss, predictions: Floats, tiers: Any, held: Held) -> Floats:
+def stack(loss: Loss, predictions: Floats, tiers: Any, held: Held, is_design: bool) -> Floats:
     """A share for each candidate and judged output.
 
     The first candidate is the simplest. Each higher tier is let in only if the mixture with it
-    beats the one without by a standard error, so that luck alone earns no share.
+    beats the one without by a standard error, so that luck alone earns no share. In a design, whose
+    inputs are continuous, the function is taken to be smooth until ramps clearly win.
     """
     losses = np.array([held.losses(loss, one) for one in predictions])
     shares = np.zeros_like(losses)
@@ -74,7 +75,7 @@ def stack(loss: Loss, predictions: Floats, tiers: Any, held: Held) -> Floats:
         is_allowed = (tiers <= tier)[:, None]
         is_allowed = is_allowed & (losses <= c.WORST_PARTNER * losses[tiers <= tier].min(axis=0))
         new = _greedy(loss, predictions, is_allowed, held)
-        # A candidate that hardly counts for any output would still cost its time in each prediction.
+        # A candidate that hardly counts would still cost its time in each prediction.
         is_kept = (new.mean(axis=1) > c.LEAST_MEAN_SHARE) | (new.max(axis=1) > 1 / 3)
         if new[~is_kept].any():
             new = _greedy(loss, predictions, is_allowed & is_kept[:, None], held)
@@ -90,7 +91,8 @@ def stack(loss: Loss, predictions: Floats, tiers: Any, held: Held) -> Floats:
             # Ramps that only average some scatter away are not worth their ragged derivatives.
             alone = _greedy(loss, predictions, (tiers == ROUGH)[:, None] | (losses < 0), held)
             own_lead, error, _ = leads(loss, _mix(alone, predictions), before, held)
-            is_clear &= (own_lead > -error) | (lead > c.ROUGH_GAIN * held.losses(loss, before))
+            is_large = lead > c.ROUGH_GAIN * held.losses(loss, before)
+            is_clear &= is_large | (own_lead > (error if is_design else -error))
         shares = np.where(is_clear, new, shares)
     return shares
 

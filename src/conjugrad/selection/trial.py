@@ -42,6 +42,13 @@ class Trial:
         return Held(self.y[self.rows], weights, self.groups[self.rows])
 
     @cached_property
+    def has_ties(self) -> bool:
+        """Whether most columns repeat their values, as records do and a sampled design does not."""
+        some = self.inputs[spread_sample(len(self.y), c.PRIOR_SAMPLE)]
+        firsts = np.unique(self.owners, return_index=True)[1]
+        return bool(np.median([len(np.unique(some[:, j])) for j in firsts]) < len(some) / 2)
+
+    @cached_property
     def negligible(self) -> float:
         """A held-out loss too small to matter. Exact numbers have none, but sure classes do."""
         if not isinstance(self.loss, LogLoss):
@@ -49,6 +56,14 @@ class Trial:
         y, weights, _ = self.held
         constant = np.tile(self.loss.baseline(y, weights), (len(y), 1))
         return c.SURE_OF_CLASSES * float(self.held.losses(self.loss, constant)[0])
+
+    @cached_property
+    def is_judged(self) -> Any:
+        """For each held-out loss. That of a constant output is mere rounding, and must not vote."""
+        if isinstance(self.loss, LogLoss) or getattr(self.loss, "is_pooled", False):
+            return np.ones(1, bool)
+        varies = np.fmax.reduce(self.y, axis=0) > np.fmin.reduce(self.y, axis=0)
+        return varies if varies.any() else ~varies
 
     def thinned(self, most: int) -> "Trial":
         """Two of the folds, on so few of the rows that each trains on about so many."""

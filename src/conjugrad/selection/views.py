@@ -106,7 +106,9 @@ def input_scalings(
 def _sparse_scalings(inputs: Any, weights: Floats) -> tuple[list[Scaling], NDArray[np.bool_]]:
     """A rare column keeps its zeros, and is sized as a flag is. The rest are scaled as usual."""
     counts = np.bincount(inputs.indices, minlength=inputs.shape[1])
-    sizes = np.bincount(inputs.indices, np.abs(inputs.data) / counts[inputs.indices], len(counts))
+    sizes: Any = np.bincount(
+        inputs.indices, np.abs(inputs.data) / counts[inputs.indices], len(counts)
+    )
     # A few values say little of a column's size, so it takes the usual one unless that is far off.
     sizes = np.clip(np.median(sizes[counts > 0]) if inputs.nnz else 1, sizes / 30, sizes * 30)
     rare = Scaling.affine(np.zeros(len(counts)), np.where(sizes > 1e-300, sizes / 2, 1))

@@ -7,7 +7,7 @@ from .. import _core
 from .._util.checks import Floats
 from ..data.packing import PackedRows
 
-# For each stage, one strength of weight decay, or one for each of its inputs.
+# For each stage, one strength of weight decay, or one for each dense input and row of its table.
 Decays = Sequence[float | Floats]
 
 

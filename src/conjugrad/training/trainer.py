@@ -176,11 +176,10 @@ class Trainer:
         """How many iterations another method may make before it is next counted."""
         return min(1 if self.observer.notify else most, self.budget.iterations - self.iterations)
 
-    def aside(self) -> "Trainer":
-        """A trainer for brief side work. It shares only the threads and the deadline."""
-        stopping = Stopping(
-            max_time=self.budget.deadline - self.budget.started, started=self.budget.started
-        )
+    def aside(self, is_timed: bool = True) -> "Trainer":
+        """A trainer for brief side work. It shares only the threads, and perhaps the deadline."""
+        max_time = self.budget.deadline - self.budget.started if is_timed else None
+        stopping = Stopping(max_time=max_time, started=self.budget.started)
         other = Trainer(Method("auto"), True, stopping, self.n_threads, ASIDE_TOL)
         other.pool, other.n_threads = self.pool, self.n_threads
         other._work_seconds = self._work_seconds
