@@ -62,6 +62,7 @@ class Workshop:
     is_sparse: bool
     loss: Loss
     size: float = 0.0
+    is_ample: bool = False
 
     @classmethod
     def of(cls, inputs: Any, categories: tuple[Lookup, ...], loss: Loss) -> "Workshop":
@@ -102,6 +103,7 @@ class Workshop:
             hidden = min(first, self._widest_first(lookups)), *rest
             is_dear = self._width > 60 or self.n_inputs > 500 or hidden[0] < first
             count = 1 if is_dear or self.size > c.MOST_ROWS_FOR_VARIETY else 2
+            count *= 2 if self.is_ample and hidden[0] == first else 1
         architecture = self._architecture(hidden, kind.activation, lookups)
         return _checked(Candidate(architecture, view, kind, options.n_networks or count))
 

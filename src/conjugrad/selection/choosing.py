@@ -88,7 +88,7 @@ def choose(job: Job, sample: Sample, trainer: Trainer, n_wild: int = 0) -> tuple
         inputs,
         y,
         sample.groups,
-        sample.folds(),
+        sample.folds(least=c.AMPLE_FOLDS if job.is_ample else 1),
         sample.validation is not None,
         loss,
         *sizes,

@@ -9,6 +9,8 @@ LEAST_SAMPLE_ROWS = 4_000
 MOST_SAMPLE_VALUES = 4_000_000
 # Under a `max_time`, the values that a second allows in the sample.
 SAMPLED_PER_SECOND = 200_000
+# With so many times the time that all the rows would take, there are more folds and networks.
+AMPLE_TIME, AMPLE_FOLDS = 2.0, 4
 # It takes about this many rows of each category to tell how much they differ.
 SAMPLED_PER_CATEGORY = 4
 # So many columns and cells, with no more than this share of non-zeros, are quicker kept sparse.

@@ -44,10 +44,13 @@ def fit(
     n_rows = max(int(c.MOST_SAMPLE_VALUES / (row_size + loss.n_outputs)), c.LEAST_SAMPLE_ROWS)
     n_categories = max((len(lookup.knots) for lookup in table.lookups), default=0)
     n_rows = max(min(n_rows, c.MOST_SAMPLE_ROWS), c.SAMPLED_PER_CATEGORY * n_categories)
-    if options.stopping.max_time is not None and data.n_rows > n_rows:
-        # It is better to compare several kinds on few rows than to get halfway with one.
+    is_ample = False
+    if options.stopping.max_time is not None:
         affordable = options.stopping.max_time * c.SAMPLED_PER_SECOND / (row_size + c.SMALL_WIDTH)
-        n_rows = min(n_rows, max(int(min(affordable, n_rows)), c.LEAST_SAMPLE_ROWS))
+        is_ample = data.n_rows <= min(n_rows, affordable / c.AMPLE_TIME) and options.hidden is None
+        if data.n_rows > n_rows:
+            # It is better to compare several kinds on few rows than to get halfway with one.
+            n_rows = max(int(min(affordable, n_rows)), c.LEAST_SAMPLE_ROWS)
     is_whole = data.is_local and max(data.n_rows, held.n_rows if held else 0) <= n_rows
     if options.validation_fraction and held is None and not (is_whole and options.alpha is None):
         data, held = data.split(options.validation_fraction, rng)
@@ -62,6 +65,7 @@ def fit(
         max(data.count_rows() / n_rows, 1),
         int(rng.integers(1 << 62)),
         is_sparse,
+        is_ample,
     )
     samples = data.sample(n_rows), held.sample(n_rows) if held else None
 

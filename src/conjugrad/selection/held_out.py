@@ -102,7 +102,8 @@ class HeldOut:
         options, tried = self.job.options, self.tried
         if options.hidden is None and tried[0].score < c.LINEAR_SUFFICES * self.trial.negligible:
             return
-        workshop, view = replace(self.workshop, size=size), self._best_view()
+        workshop = replace(self.workshop, size=size, is_ample=self.job.is_ample)
+        view = self._best_view()
         portfolio = Portfolio(workshop, view, self.trial, options)
 
         def try_each(kinds: Sequence[Kind], last_start: float, end: float) -> None:

@@ -30,6 +30,7 @@ class Job:
     rows_per_sampled: float
     seed: int
     is_sparse: bool = False
+    is_ample: bool = False  # whether the time allows twice the folds and networks
 
     def size(self, sample_size: float) -> float:
         """The effective number of all the rows, given the sample's."""

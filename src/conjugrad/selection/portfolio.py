@@ -31,8 +31,8 @@ class Portfolio:
         best = min(tuned.score for tuned in networks or tried)
         alike = [t.score for t in networks if t.candidate.kind.is_smooth == kind.is_smooth]
         is_behind = bool(alike) and (min(alike) > c.WORTH_ANOTHER * best or best > tried[0].score)
-        n_weights = sum(tuned.candidate.architecture.n_weights for tuned in networks)
-        is_full = len(networks) > 1 and n_weights > c.MOST_WEIGHTS / 2
+        n_weights = sum(t.candidate.architecture.n_weights * t.candidate.count for t in networks)
+        is_full = len(networks) > 1 and n_weights > c.MOST_WEIGHTS * (1 + self.workshop.is_ample)
         if is_behind or is_full or best < self.trial.negligible:
             return None
         if kind.is_smooth:

@@ -166,13 +166,15 @@ class Sample:
         ones = np.ones(len(self.y), np.intp)
         return replace(self, weights=np.ones(len(ones)), copies=ones, is_grid=False)
 
-    def folds(self, n_folds: int = c.FOLDS, n_used: int | None = None) -> list[Fold]:
+    def folds(
+        self, n_folds: int = c.FOLDS, n_used: int | None = None, least: int = 1
+    ) -> list[Fold]:
         """Those that have rows on both sides. A lone row is judged on itself."""
         if self.validation:
             return [self.validation]
         if n_used is None:
             worth = self.informative_share * self.copies.sum()
-            n_used = next(count for most, count in c.FOLDS_USED if worth < most)
+            n_used = max(next(count for most, count in c.FOLDS_USED if worth < most), least)
         places = self._places()
         folds = (self._fold(places, k / n_folds, (k + 1) / n_folds) for k in range(n_used))
         whole = Fold(self.weights, np.arange(len(self.y)), self.weights)
