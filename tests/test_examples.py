@@ -18,6 +18,7 @@ EXPECTED = {
         r"steepest descent: \d\d iterations\nCG: 2 iterations",
         ["cg_vs_steepest_descent.png"],
     ),
+    "burgers.py": (r"on fresh points: \d\.\de-0[2-9]", ["burgers.png"]),
     "quickstart.py": (r"accuracy: 0\.9", []),
 }
 

@@ -29,6 +29,10 @@ cdef extern from "tiles.h" nogil:
         const int64_t* rows
         const double* values
 
+    ctypedef struct Streams:
+        Py_ssize_t points, n_firsts, n_pairs
+        const int64_t* pairs
+
     ctypedef struct Kernels:
         const char* name
         int lanes
@@ -43,6 +47,14 @@ cdef extern from "tiles.h" nogil:
         void softmax(Py_ssize_t m, Py_ssize_t cols, double* z, double* log_p) nogil
         void gather(const Lookups* lookups, const double* table, double* tile) nogil
         void scatter(const Lookups* lookups, const double* tile, double* table) nogil
+        void differentiate(Activation kind, Py_ssize_t count, double* z, double* first,
+                           double* second, double* third) nogil
+        void push_streams(Activation kind, const Streams* streams, Py_ssize_t units,
+                          double* outputs, double* nets, double* bends) nogil
+        void pull_streams(const Streams* streams, Py_ssize_t units, double* deltas,
+                          const double* nets, const double* bends) nogil
+        void add_forms(Py_ssize_t n, Py_ssize_t units, Py_ssize_t cols, const double* scales,
+                       const double* tangents, double* out) nogil
 
 # The one table in use, which every module reads.
 cdef const Kernels* kernels

@@ -5,15 +5,20 @@ from ..kernels.threads cimport Job
 from .layers cimport Layers
 from .losses cimport Loss
 from .rows cimport Rows
-from .workspace cimport Arena
+from .workspace cimport Arena, CurvatureTile
 
 
 @cython.final
 cdef class FactorLayout:
-    cdef Layers layers
+    cdef readonly Layers layers
     cdef tuple curvatures
     cdef readonly Py_ssize_t count, size, widest
+    cdef readonly Py_ssize_t n_unknowns, unknowns_offset
     cdef void average(self, double* sums) noexcept nogil
+
+
+cdef CurvatureTile lay_out_curvature(Arena* arena, FactorLayout layout,
+                                     Py_ssize_t cols) noexcept nogil
 
 
 @cython.final

@@ -8,13 +8,18 @@ from ..kernels.threads cimport count_blocks
 from ..kernels.vectors cimport add_in_order, ceil_div, clear, padded
 from .rows cimport open_tile
 from .stage cimport Curvature, Stage
-from .workspace cimport CurvatureTile, take
+from .workspace cimport take
+
+from .diagonal import DiagonalCurvature
 
 
 cdef class FactorLayout:
-    """Where the blocks' sums lie in one flat vector, whose last entry is the sample's weight."""
+    """Where the blocks' sums lie in one flat vector, whose last entry is the sample's weight.
 
-    def __cinit__(self, Layers layers, Py_ssize_t widest):
+    `n_unknowns` further variables follow the network's weights.
+    """
+
+    def __cinit__(self, Layers layers, Py_ssize_t widest, Py_ssize_t n_unknowns=0):
         cdef Curvature curvature
         self.layers, self.curvatures = layers, ()
         for stage in layers.stages:
@@ -24,6 +29,12 @@ cdef class FactorLayout:
                 self.count += 1
                 self.size += curvature.size
                 self.widest = max(self.widest, curvature.widest)
+        self.n_unknowns, self.unknowns_offset = n_unknowns, self.size
+        if n_unknowns:
+            curvature = DiagonalCurvature(layers.n_weights, n_unknowns, self.size)
+            self.curvatures += (curvature,)
+            self.count += 1
+            self.size += curvature.size
         self.size += 1
 
     cdef void average(self, double* sums) noexcept nogil:
@@ -39,7 +50,8 @@ cdef class FactorLayout:
         return [part for curvature in self.curvatures for part in curvature.describe(means)]
 
 
-cdef CurvatureTile lay_out(Arena* arena, FactorLayout layout, Py_ssize_t cols) noexcept nogil:
+cdef CurvatureTile lay_out_curvature(Arena* arena, FactorLayout layout,
+                                     Py_ssize_t cols) noexcept nogil:
     cdef CurvatureTile c
     c.root_weights = take(arena, cols)
     c.delta_squares = take(arena, layout.count * cols)
@@ -67,7 +79,7 @@ cdef class CurvaturePass(Job):
                                      min(rows.n_tiles, max(2, sample_rows // 512)))
         self.n_threads = min(n_threads, self.n_blocks)
         self.layers.lay_out(&counted, rows.tile_rows)
-        lay_out(&counted, layout, rows.tile_rows)
+        lay_out_curvature(&counted, layout, rows.tile_rows)
         self.scratch_size = counted.used
         self.scratch = Buffer(self.n_threads * self.scratch_size)
         self.partial = Buffer(self.n_blocks * padded(layout.size))
@@ -107,7 +119,7 @@ cdef class CurvaturePass(Job):
         cdef double sign
         rows = self.rows.tile(tile)
         t = open_tile(self.layers, &rows, &arena)
-        c = lay_out(&arena, self.layout, rows.cols)
+        c = lay_out_curvature(&arena, self.layout, rows.cols)
         clear(t.cols, t.losses)
         self.layers.forward(self.weights, &t, True)
         self.loss.differentiate(&t, rows.targets)

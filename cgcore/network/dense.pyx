@@ -42,15 +42,18 @@ cdef class Dense(Stage):
     cdef void forward(self, const double* weights, Tile* t) noexcept nogil:
         """Equation 34."""
         cdef Product p = self.product(weights, t, inputs_of(self, t), NULL, outputs_of(self, t))
-        p.bias = p.w + self.n_in
+        p.bias, p.cols = p.w + self.n_in, t.biased
         multiply(&p)
+        if t.biased < t.cols:
+            p.bias, p.cols, p.b, p.out = NULL, t.cols - t.biased, p.b + t.biased, p.out + t.biased
+            multiply(&p)
 
     cdef void add_gradient(self, Tile* t, double* gradient) noexcept nogil:
         """Equation 37."""
         cdef const double* deltas = deltas_of(self, t)
         cdef double* out = gradient + self.start
         add_outer(self.n_out, self.n_in, t.cols, deltas, inputs_of(self, t), out, self.n_in + 1)
-        kernels.add_row_sums(self.n_out, t.cols, deltas, t.cols, out + self.n_in, self.n_in + 1)
+        kernels.add_row_sums(self.n_out, t.biased, deltas, t.cols, out + self.n_in, self.n_in + 1)
 
     cdef void pull_back(self, const double* weights, Tile* t, const double* slopes,
                         double* out) noexcept nogil:

@@ -13,15 +13,18 @@ from ..kernels.threads cimport MIN_BLOCK_WORK, Job, count_blocks, default_thread
 from ..kernels.vectors cimport (
     accumulate, ceil_div, clear, fill, multiply_each, next_cache_line, padded, scale,
 )
+from .hessian cimport add_hessian, lay_out_hessian
 from .layers cimport Layers
 from .rows cimport ColumnMap, Matrix, load_tile
 from .workspace cimport Arena, Tile, take
 
 cdef enum Quantity:
     # PAIR is 1 - p and p for one logistic output, each from the score so that neither loses digits.
-    OUTPUTS, SCORES, PAIR, JACOBIAN
+    OUTPUTS, SCORES, PAIR, JACOBIAN, HESSIAN
 
-cdef dict QUANTITIES = {"outputs": OUTPUTS, "scores": SCORES, "pair": PAIR, "jacobian": JACOBIAN}
+cdef dict QUANTITIES = {
+    "outputs": OUTPUTS, "scores": SCORES, "pair": PAIR, "jacobian": JACOBIAN, "hessian": HESSIAN,
+}
 cdef object ndarray = np.ndarray, empty = np.empty, FLOAT64 = np.dtype(np.float64)
 
 
@@ -78,7 +81,10 @@ cdef class Predictor:
                 return None
             rows = given.shape[0]
             n_out = 2 if quantity == PAIR else n_out
-            out = empty((rows, n_out, n_in)) if quantity == JACOBIAN else empty((rows, n_out))
+            if quantity == HESSIAN:
+                out = empty((rows, n_out, n_in, n_in))
+            else:
+                out = empty((rows, n_out, n_in)) if quantity == JACOBIAN else empty((rows, n_out))
             job = Inference.__new__(Inference)
             job.X = Matrix(<const double*>given.buf, rows, n_in, given.strides[0] // 8,
                            given.strides[1] // 8)
@@ -123,19 +129,27 @@ cdef class Inference(Job):
         self.n_inputs, self.n_outputs = widest.n_inputs, widest.n_outputs
         self.input_rows = model.input_rows
         self.quantity, self.finite = quantity, True
-        self.width = self.n_outputs * (self.n_inputs if quantity == JACOBIAN else 1)
+        self.width = self.n_outputs * (self.n_inputs if quantity >= JACOBIAN else 1)
+        self.width *= self.n_inputs if quantity == HESSIAN else 1
         self.width = 2 if quantity == PAIR else self.width
         self.tile_rows = min(widest.tile_rows(), padded(self.X.rows))
         if quantity == JACOBIAN:
             self.tile_rows = min(self.tile_rows, 24 * max(2048 // self.width, 1))
+        if quantity == HESSIAN:
+            # Every input's tangents are read once for each other input, so they must stay in cache.
+            self.tile_rows = min(self.tile_rows, 24 if self.n_inputs * widest.n_units < 1000 else 8)
         self.n_tiles = ceil_div(self.X.rows, self.tile_rows)
         cdef double work = (model.row_work * padded(self.X.rows)
                             * (1 + self.n_outputs if quantity == JACOBIAN else 1))
+        if quantity == HESSIAN:
+            work *= 1 + self.n_inputs + self.n_outputs
         self.n_blocks = count_blocks(work, self.n_tiles)
         if self.n_blocks > 1:
             self.n_threads = min(n_threads or default_threads(), self.n_blocks)
         self.lay_out(&counted, 0, self.tile_rows)
         widest.lay_out(&counted, self.tile_rows)
+        if quantity == HESSIAN:
+            lay_out_hessian(&counted, widest, self.tile_rows)
         self.scratch_size = counted.used
         # Not a Buffer: clearing one would take longer than a whole prediction for one row.
         self.scratch = <double*>PyMem_Malloc((self.n_threads * self.scratch_size + 7) * 8)
@@ -197,6 +211,8 @@ cdef class Inference(Job):
         # A lone row's Jacobian uses the padding too.
         t.count = batch.cols if self.quantity == JACOBIAN else batch.count
         ensemble.layers.first.locate(&t)
+        if self.quantity == HESSIAN:
+            return self.sum_hessians(ensemble, batch, &t, arena)
         for member in range(ensemble.members.shape[0]):
             weights = &ensemble.members[member, 0]
             ensemble.layers.forward(weights, &t, self.quantity == JACOBIAN)
@@ -214,6 +230,20 @@ cdef class Inference(Job):
                 return t.scores
             else:
                 accumulate(self.width * t.cols, t.scores, member > 0, batch.member_sums)
+        return batch.member_sums
+
+    cdef double* sum_hessians(self, Ensemble ensemble, Batch* batch, Tile* t,
+                              Arena arena) noexcept nogil:
+        cdef Py_ssize_t i, member
+        h = lay_out_hessian(&arena, ensemble.layers, t.cols)
+        fill(self.n_inputs * t.cols, 1, h.input_slopes)
+        clear(self.n_inputs * t.cols, h.input_bends)
+        for i in range(0 if ensemble.scaling is None else self.n_inputs):
+            ensemble.scaling.slopes(&self.X, i, batch.first, batch.count,
+                                    h.input_slopes + i * t.cols, h.input_bends + i * t.cols)
+        clear(self.width * t.cols, batch.member_sums)
+        for member in range(ensemble.members.shape[0]):
+            add_hessian(ensemble.layers, &ensemble.members[member, 0], t, &h, batch.member_sums)
         return batch.member_sums
 
     cdef void add_jacobian(self, Layers layers, const double* weights, Tile* t, Batch* batch,
@@ -254,13 +284,13 @@ cdef class Inference(Job):
         cdef double* row
         if self.quantity == JACOBIAN and ensemble.scaling is not None:
             for i in range(per_output):
-                ensemble.scaling.slopes(&self.X, i, batch.first, count, batch.scaling_slopes)
+                ensemble.scaling.slopes(&self.X, i, batch.first, count, batch.scaling_slopes, NULL)
                 for j in range(self.n_outputs):
                     multiply_each(count, batch.scaling_slopes,
                                   results + (j * per_output + i) * batch.cols)
         for j in range(self.n_outputs):
             factor = ensemble.y_scale[j] / ensemble.members.shape[0]
-            offset = 0 if self.quantity == JACOBIAN else ensemble.y_offset[j]
+            offset = 0 if self.quantity >= JACOBIAN else ensemble.y_offset[j]
             if factor != 1 or offset != 0:
                 for i in range(per_output):
                     row = results + (j * per_output + i) * batch.cols

@@ -108,6 +108,8 @@ cdef class KroneckerFactors(Curvature):
                 copy(t.cols, c.row_scales, scaled)
                 if s.first + i < self.stage.n_in:
                     multiply_each(t.cols, inputs + (s.first + i) * t.cols, scaled)
+                else:
+                    clear(t.cols - t.biased, scaled + t.biased)
             add_outer(s.size, s.size, t.cols, c.scaled_inputs, c.scaled_inputs, sums + s.offset,
                       s.row)
 

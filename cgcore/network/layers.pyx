@@ -77,6 +77,7 @@ cdef class Layers:
         cdef Py_ssize_t last = self.n_outputs * cols
         cdef Tile t
         t.cols, t.count, t.inputs, t.entries = cols, cols, NULL, Entries(NULL, NULL, NULL)
+        t.biased = cols
         # The order matters: `outputs` runs on into `scores`, and `slopes` into `score_slopes`.
         t.outputs = take(arena, hidden)
         t.scores = take(arena, last)

@@ -8,6 +8,7 @@ cdef class RowSums:
     cdef readonly Layers layers
     cdef readonly FactorLayout layout
     cdef readonly double total_weight
+    cdef Py_ssize_t size  # of the gradient
     cdef int sum_loss(self, const double* weights, double* out) except -1 nogil
     cdef int sum_factors(self, const double* weights, Py_ssize_t round, double* out) except -1 nogil
 

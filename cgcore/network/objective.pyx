@@ -18,7 +18,7 @@ cdef class RowSums:
         return 0
 
     def loss(self, const double[::1] weights):
-        out = Buffer(self.layers.n_weights + 1)
+        out = Buffer(self.size + 1)
         with nogil:
             self.sum_loss(&weights[0], out.data)
         return out.array()
@@ -40,6 +40,7 @@ cdef class LocalSums(RowSums):
     def __init__(self, Loss loss, Rows rows, FactorLayout layout, Py_ssize_t sample_rows,
                  int n_threads, on_poll):
         self.layers, self.layout = loss.layers, layout
+        self.size = loss.layers.n_weights
         self.sample_rows, self.n_threads = sample_rows, n_threads
         self.gradient = GradientPass(loss, rows, n_threads, on_poll)
         self.total_weight = rows.weight_of(rows.n_tiles)
@@ -68,6 +69,7 @@ cdef class RemoteSums(RowSums):
 
     def __init__(self, FactorLayout layout, source):
         self.layers, self.layout, self.source = layout.layers, layout, source
+        self.size = layout.layers.n_weights + layout.n_unknowns
         self.total_weight = source.total_weight
 
     def use_share(self, double share):
@@ -76,20 +78,19 @@ cdef class RemoteSums(RowSums):
 
     cdef int sum_loss(self, const double* weights, double* out) except -1 nogil:
         with gil:
-            return copy_from(self.source.loss(array_copy(self.layers.n_weights, weights)), out)
+            return copy_from(self.source.loss(array_copy(self.size, weights)), out)
 
     cdef int sum_factors(self, const double* weights, Py_ssize_t round,
                          double* out) except -1 nogil:
         with gil:
-            return copy_from(
-                self.source.factors(array_copy(self.layers.n_weights, weights), round), out)
+            return copy_from(self.source.factors(array_copy(self.size, weights), round), out)
 
 
 cdef class NetworkObjective(Function):
     """(summed loss + sum(alphas * weights^2) / 2) / total weight + constant."""
 
     def __init__(self, RowSums sums, double alpha, double constant):
-        self.sums, self.constant, self.size = sums, constant, sums.layers.n_weights
+        self.sums, self.constant, self.size = sums, constant, sums.size
         self.decay, self.summed = Buffer(self.size), Buffer(self.size + 1)
         self.set_alphas([alpha] * len(sums.layers.blocks))
 

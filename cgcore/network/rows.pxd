@@ -26,7 +26,7 @@ cdef class ColumnMap:
     cdef void apply(self, Py_ssize_t first, Py_ssize_t n_columns, Py_ssize_t count,
                     Py_ssize_t cols, double* x) noexcept nogil
     cdef void slopes(self, const Matrix* X, Py_ssize_t column, Py_ssize_t first, Py_ssize_t count,
-                     double* out) noexcept nogil
+                     double* out, double* bends) noexcept nogil
 
 
 cdef bint load_tile(const Matrix* X, Py_ssize_t first, Py_ssize_t count, Py_ssize_t cols,

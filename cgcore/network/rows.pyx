@@ -57,17 +57,22 @@ cdef class ColumnMap:
             values[e] = vector[0]
 
     cdef void slopes(self, const Matrix* X, Py_ssize_t column, Py_ssize_t first, Py_ssize_t count,
-                     double* out) noexcept nogil:
-        """dz/dx for `count` rows of one column."""
-        cdef double u, slope = 1, scale = self.scale[column], width = self.width[column]
+                     double* out, double* bends) noexcept nogil:
+        """dz/dx for `count` rows of one column and, unless `bends` is NULL, its own derivative."""
+        cdef double u, slope = 1, scale = self.scale[column], width = self.width[column], excess
+        cdef double growth = 0  # of the logarithm of the slope
         cdef Py_ssize_t r
         for r in range(count):
             u = entry(X, first + r, column)
             if isfinite(width):
                 u -= self.centre[column]
-                slope, u = 1 / hypot(u, width), asinh(u / width)
-            u = fabs(u - self.offset[column]) / scale
-            out[r] = slope / (scale * (1 + max(u - self.knee[column], 0)))
+                slope = 1 / hypot(u, width)
+                growth, u = -u * slope * slope, asinh(u / width)
+            u -= self.offset[column]
+            excess = max(fabs(u) / scale - self.knee[column], 0)
+            out[r] = slope / (scale * (1 + excess))
+            if bends:
+                bends[r] = out[r] * (growth - (copysign(out[r], u) if excess else 0))
 
 
 cdef Matrix describe(const double[:, :] X) noexcept:

@@ -26,6 +26,7 @@ cdef struct Tile:
     # Each array has one row per unit and `cols` columns, one per data row.
     Py_ssize_t cols
     Py_ssize_t count  # the columns whose results are wanted; the rest are padding
+    Py_ssize_t biased  # the columns that get the biases; any others are derivatives
     const double* inputs
     Entries entries
     double* outputs  # of every stage in order

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._util.runtime import show_config
+from .equations.residual import Residual
 from .fitting import train
 from .io.migrations import answer_to_first_names
 from .loading import load
@@ -12,6 +13,7 @@ from .objective import Objective
 from .optimize.minimize import minimize, scipy_method
 from .optimize.quadratic import minimize_quadratic
 from .optimize.status import Status
+from .solving import solve
 
 if TYPE_CHECKING:
     from . import plot as plot
@@ -22,12 +24,14 @@ __all__ = [
     "MLPRegressor",
     "Network",
     "Objective",
+    "Residual",
     "Status",
     "load",
     "minimize",
     "minimize_quadratic",
     "scipy_method",
     "show_config",
+    "solve",
     "train",
 ]
 

@@ -24,6 +24,7 @@ def train(
     y: Any,
     method: str = "auto",
     *,
+    jacobian: Any = None,
     preconditioner: str | None = "auto",
     loss: str = "squared_error",
     alpha: float = 0.0,
@@ -43,7 +44,7 @@ def train(
 
     Parameters
     ----------
-    net, X, y, loss, alpha, sample_weight, n_threads, huber_delta
+    net, X, y, jacobian, loss, alpha, sample_weight, n_threads, huber_delta
         As for `Objective`.
     method : str
         "auto", "lbfgs", "self-scaled-bfgs", "self-scaled-broyden", "hager-zhang", or one of the
@@ -83,12 +84,15 @@ def train(
     stopping = Stopping(f_goal, tol, max_iter, max_evals, max_time, callback, verbose)
     chosen = Method.checked(method, options)
     kronecker = uses_kronecker(chosen, preconditioner)
-    objective = Objective(net, X, y, loss, alpha, sample_weight, n_threads, huber_delta)
+    objective = Objective(
+        net, X, y, loss, alpha, sample_weight, n_threads, huber_delta, jacobian=jacobian
+    )
     limits = objective._n_threads, DEFAULT_TOL, DEFAULT_EVALS, objective._is_local
     needs_blas = kronecker or method not in PAPERS or objective._layers.uses_blas()
     with Trainer(chosen, kronecker, stopping, *limits) as trainer, serial_blas(needs_blas):
         trainer.start([objective._problem], [net.weights])
-        trainer.grow()
+        if jacobian is None:
+            trainer.grow()
         if method == "auto" and f_goal is not None and f_goal > 0:
             status, result, restarts = seek_goal(trainer)
         else:

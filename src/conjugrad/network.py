@@ -149,6 +149,27 @@ class Network(Exportable):
         """
         return self._compute("jacobian", X, n_threads)
 
+    def hessian(self, X: Any, *, n_threads: int | None = None) -> Floats:
+        """Compute the outputs' second derivatives by the inputs. ReLU units add nothing to them.
+
+        Parameters
+        ----------
+        X, n_threads
+            As for `predict`.
+
+        Returns
+        -------
+        array of shape (rows, outputs, inputs, inputs)
+
+        Examples
+        --------
+        >>> net = cg.Network([2, 1], output="exp")
+        >>> net.weights = [3, -1, 0]
+        >>> net.hessian([[0, 0]]).tolist()
+        [[[[9.0, -3.0], [-3.0, 1.0]]]]
+        """
+        return self._compute("hessian", X, n_threads)
+
     def _compute(self, quantity: Quantity, X: Any, n_threads: int | None) -> Floats:
         model, n_threads = self._fitted.model, 0 if n_threads is None else thread_option(n_threads)
         if type(X) is np.ndarray or not arrays.is_dask(X):

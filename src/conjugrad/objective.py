@@ -14,6 +14,7 @@ from .data.packing import Encoding
 from .model.losses import make_loss
 from .network import Network
 from .training.problem import Problem
+from .training.sobolev import SobolevRows, read_jacobian
 
 LOSSES = ("squared_error", "huber", "log_loss", "poisson", "gamma")
 
@@ -38,6 +39,9 @@ class Objective:
         By default, as many as OpenMP and the CPU affinity allow. It never changes a result.
     huber_delta : float
         The size of error at which the Huber loss turns from squared to linear.
+    jacobian : array of shape (rows, outputs, inputs), or (rows, inputs) for one output, optional
+        The derivatives of y, with NaN for an unknown one. Each row's loss gains half the squared
+        errors of those that are known.
 
     Returns
     -------
@@ -63,6 +67,8 @@ class Objective:
         sample_weight: Any = None,
         n_threads: int | None = None,
         huber_delta: float = 1.0,
+        *,
+        jacobian: Any = None,
     ) -> None:
         if not isinstance(net, Network):
             raise ValueError(f"net must be a conjugrad.Network; got {type(net).__name__}.")
@@ -75,14 +81,18 @@ class Objective:
         alpha, self._n_threads = checks.number("alpha", alpha, 0), thread_option(n_threads)
         X = checks.matrix("X", arrays.numeric("X", X), n_inputs, "inputs")
         data = dataset(X, encoding.loss.check_shape(arrays.numeric("y", y)), sample_weight)
-        self._problem, self._is_local = (
-            Problem.with_alpha(data.pack(encoding), alpha),
-            data.is_local,
-        )
-        if data.is_local and self._problem.rows.n_rows < data.n_rows:
+        if jacobian is not None:
+            if not data.is_local or arrays.is_dask(jacobian):
+                raise ValueError("jacobian cannot be used with Dask arrays. Pass NumPy arrays.")
+            jacobian = read_jacobian(jacobian, data.n_rows, n_outputs, n_inputs)
+        rows, self._is_local = data.pack(encoding), data.is_local
+        if data.is_local and rows.n_rows < data.n_rows:
             # Packing checks only the rows that have weight.
             checks.require_finite("X", data.X)
             checks.require_finite("y", data.y)
+        if jacobian is not None:
+            rows = SobolevRows(rows, data.X, jacobian, data.weights)
+        self._problem = Problem.with_alpha(rows, alpha)
         self._layers = architecture.layers
         self._idle: list[tuple[int, _core.NetworkObjective]] = []
 

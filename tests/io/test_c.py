@@ -167,3 +167,29 @@ def test_callers_in_the_docs(language, compiler, tmp_path):
     run(compiler, "-Wall", "-Werror", main, "reactor.o", "-o", "main", "-lm", cwd=tmp_path)
     printed = float(run(tmp_path / "main", cwd=tmp_path))
     assert printed == pytest.approx(model.predict([[620, 2.4e6]])[0], abs=1e-12)
+
+
+def by_column(case, found):
+    """Only a column's first exported value has the derivative that `jacobian` gives."""
+    starts = re.findall(r'x\[(\d+)\]  (?:1 if )?("\w+")', case.model.to_c())
+    firsts = {name: int(index) for index, name in reversed(starts)}
+    return found[..., sorted(firsts.values())] if firsts else found
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_jacobian_agrees(name, build):
+    case = specimen(name)
+    library, expected = build(case.model.to_c(jacobian=True)), case.model.jacobian(case.X)
+    check(library.model_predict, case.coded, case.expected)
+    found = np.full((*expected.shape[:2], case.coded.shape[1]), np.nan)
+    for row, out in zip(np.ascontiguousarray(case.coded, float), found, strict=True):
+        library.model_jacobian(row.ctypes, out.ctypes)
+    assert_allclose(by_column(case, found), expected, 1e-9, 1e-12 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_every_slope_far_into_its_tails(activation, build):
+    probes = {output: probe(activation, output) for output in OUTPUTS}
+    library = build(*(net.to_c(output, jacobian=True) for output, (net, _) in probes.items()))
+    for output, (net, inputs) in probes.items():
+        check(library[f"{output}_jacobian"], inputs, net.jacobian(inputs).reshape(-1, 4))

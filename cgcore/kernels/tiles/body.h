@@ -13,8 +13,9 @@
 #include "transpose.h"
 
 #include "lookups.h"
+#include "streams.h"
 
 const Kernels TABLE = {
     TABLE_NAME, LANES, multiply, add_outer, add_row_sums, transpose, activate, softmax,
-    gather, scatter,
+    gather, scatter, differentiate, push_streams, pull_streams, add_forms,
 };

@@ -38,6 +38,13 @@ typedef struct {
     const double *values;
 } Lookups;
 
+/* A unit's row of a tile as blocks of `points` columns: the values, their first derivatives, and
+ * their second ones. `pairs` has, for each of the last, the blocks of its two first derivatives. */
+typedef struct {
+    ptrdiff_t points, n_firsts, n_pairs;
+    const int64_t *pairs;
+} Streams;
+
 typedef struct {
     const char *name;
     int lanes;
@@ -59,6 +66,20 @@ typedef struct {
     void (*gather)(const Lookups *lookups, const double *table, double *tile);
     /* The transpose of that: table += each data row's column of the tile, where it reads. */
     void (*scatter)(const Lookups *lookups, const double *tile, double *table);
+    /* z = f(z), and f's first three derivatives there. Not for SOFTMAX or ASINH. */
+    void (*differentiate)(Activation kind, ptrdiff_t count, double *z, double *first,
+                          double *second, double *third);
+    /* Turns net inputs into outputs, in place. `nets` keeps their derivatives, and `bends` three
+     * blocks for each unit: f's derivatives. */
+    void (*push_streams)(Activation kind, const Streams *streams, ptrdiff_t units, double *outputs,
+                         double *nets, double *bends);
+    /* Turns the adjoints of those outputs into the net inputs', in place. */
+    void (*pull_streams)(const Streams *streams, ptrdiff_t units, double *deltas,
+                         const double *nets, const double *bends);
+    /* Row i * n + j of the symmetric out += the sum over the units of scales * t_i * t_j, where
+     * `tangents` holds the n tiles t. */
+    void (*add_forms)(ptrdiff_t n, ptrdiff_t units, ptrdiff_t cols, const double *scales,
+                      const double *tangents, double *out);
 } Kernels;
 
 #if defined(__GNUC__) && defined(__x86_64__)

@@ -27,6 +27,7 @@ from .network.objective import LocalSums, NetworkObjective, RemoteSums, RowSums
 from .network.preconditioner import Kronecker
 from .network.rows import ColumnMap, JoinedRows, PackedRows, Rows
 from .network.stage import Block
+from .network.streams import StreamPass
 from .optimize.directions import (
     Conjugate,
     Direction,

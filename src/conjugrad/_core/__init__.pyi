@@ -210,8 +210,23 @@ class Predictor:
 class FactorLayout:
     size: int
     widest: int
-    def __init__(self, layers: Layers, widest: int) -> None: ...
+    layers: Layers
+    unknowns_offset: int
+    def __init__(self, layers: Layers, widest: int, n_unknowns: int = 0) -> None: ...
     def means(self, sums: Floats) -> list[tuple[int, bool, slice, Floats]]: ...
+
+class StreamPass:
+    def __init__(
+        self,
+        layout: FactorLayout,
+        points: Floats,
+        firsts: Sequence[int],
+        pairs: Sequence[Sequence[int]],
+        n_threads: int,
+    ) -> None: ...
+    def results(self, weights: Floats) -> Floats: ...
+    def gradient(self, weights: Floats, adjoints: Floats) -> Floats: ...
+    def factors(self, weights: Floats, adjoints: Floats) -> Floats: ...
 
 class RowSums:
     layout: FactorLayout

@@ -44,9 +44,11 @@ class PackedRows(Protocol):
     """Packed rows, on this machine or on a cluster."""
 
     encoding: Encoding
-    n_rows: int
     total_weight: float
     constant: float
+
+    @property
+    def n_rows(self) -> int: ...
 
     def sums(self, n_threads: int, on_poll: Callable[[], None] | None = None) -> _core.RowSums: ...
 
@@ -77,9 +79,9 @@ def _take(array: Any, rows: NDArray[np.intp]) -> Any:
     return array.take(rows, axis=0) if is_plain else array[rows]
 
 
-def factor_layout(encoding: Encoding, n_rows: int) -> _core.FactorLayout:
+def factor_layout(encoding: Encoding, n_rows: int, n_unknowns: int = 0) -> _core.FactorLayout:
     """Blocks narrow enough that applying them costs a small share of a pass over the rows."""
-    return _core.FactorLayout(encoding.layers, min(max(n_rows // 8, 72), 264))
+    return _core.FactorLayout(encoding.layers, min(max(n_rows // 8, 72), 264), n_unknowns)
 
 
 class _Local:

@@ -236,6 +236,31 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             return self._lazily(MLPClassifier.jacobian, X)
         return self._compute("jacobian", X)
 
+    def hessian(self, X: Any) -> Floats:
+        """Compute the probabilities' second derivatives by the columns, in the data's units.
+
+        ReLU units and ramps are straight between their kinks, and add no curvature of their own.
+        To learn a function's curvature, fit with a smooth `activation` such as "silu".
+
+        Parameters
+        ----------
+        X : array or table of shape (rows, features)
+
+        Returns
+        -------
+        array of shape (rows, classes, features, features)
+            Zero for text columns and missing cells.
+
+        Examples
+        --------
+        >>> model = cg.MLPClassifier(()).fit([[0, 1], [1, 0]] * 10, ["cold", "hot"] * 10)
+        >>> model.hessian([[0.9, 0.1]]).shape
+        (1, 2, 2, 2)
+        """
+        if arrays.is_dask(X):
+            return self._lazily(MLPClassifier.hessian, X)
+        return self._compute("hessian", X)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True

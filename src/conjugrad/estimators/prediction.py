@@ -17,7 +17,7 @@ from .._util.runtime import thread_option
 from ..data import arrays, coding
 from ..data.frames import Frame, open_table
 from ..io.exportable import Exportable
-from ..model.ensemble import Quantity
+from ..model.ensemble import DERIVATIVES, Quantity
 from ..model.fitted import Fitted
 from ..model.table import Table
 
@@ -126,23 +126,30 @@ class FittedEstimator(Exportable, BaseEstimator):
         values, fitted = self._values(X), self._fitted
         model, table = fitted.model, self._table
         n_threads = 0 if self.n_threads is None else thread_option(self.n_threads)
-        is_paired = quantity == "jacobian" and fitted.targets.is_binary
+        is_paired = quantity in DERIVATIVES and fitted.targets.is_binary
         if table.is_plain and not is_paired:
             try:
                 return model.compute(quantity, values, n_threads)
             except checks.NonFiniteError:
                 pass
 
-        if sparse.issparse(values) and quantity != "jacobian":
+        if sparse.issparse(values) and quantity not in DERIVATIVES:
             coding.find_missing(values, table)
             return model.compute(quantity, table.inputs(values), n_threads)
 
         def compute(chunk: Any) -> Floats:
-            result = model.compute(quantity, table.inputs(chunk), n_threads)
-            result = table.by_column(result, chunk) if quantity == "jacobian" else result
+            result = model.compute(quantity, inputs := table.inputs(chunk), n_threads)
+            if quantity == "jacobian":
+                result = table.by_column(result, chunk)
+            elif quantity == "hessian":
+                slopes = model.compute("jacobian", inputs, n_threads) if table.cycles else None
+                result = table.by_column_pair(result, slopes, chunk)
             return np.concatenate((-result, result), axis=1) if is_paired else result
 
-        return self._in_chunks(compute, values)
+        if quantity == "hessian":
+            n_numbers = values.shape[0] * fitted.targets.n_outputs * len(table.columns) ** 2
+            checks.require_memory(n_numbers, "These Hessians", "Ask for fewer rows at a time.")
+        return self._in_chunks(compute, values, table.n_inputs**2 if quantity == "hessian" else 1)
 
     def _in_chunks(self, function: Callable[[Any], Floats], values: Any, width: int = 1) -> Floats:
         """The networks' inputs may be far wider than the values, so they are never held whole."""

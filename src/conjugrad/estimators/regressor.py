@@ -208,6 +208,31 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
             return self._lazily(MLPRegressor.jacobian, X)
         return self._compute("jacobian", X)
 
+    def hessian(self, X: Any) -> Floats:
+        """Compute the predictions' second derivatives by the columns, in the data's units.
+
+        ReLU units and ramps are straight between their kinks, and add no curvature of their own.
+        To learn a function's curvature, fit with a smooth `activation` such as "silu".
+
+        Parameters
+        ----------
+        X : array or table of shape (rows, features)
+
+        Returns
+        -------
+        array of shape (rows, outputs, features, features)
+            Zero for text columns and missing cells.
+
+        Examples
+        --------
+        >>> x = np.linspace(-1, 1, 30)[:, None]
+        >>> cg.MLPRegressor(random_state=0).fit(x, x[:, 0] ** 2).hessian([[0.3]]).round(1).tolist()
+        [[[[2.0]]]]
+        """
+        if arrays.is_dask(X):
+            return self._lazily(MLPRegressor.hessian, X)
+        return self._compute("hessian", X)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.loss in ("poisson", "gamma")

@@ -11,6 +11,7 @@ from ..model import calendar
 from ..model.ensemble import Ensemble
 from ..model.stages import Embedding, Lookup
 from ..model.table import Table
+from . import c_jacobian
 from .formula import Formula, Slot
 
 # Each is finite wherever its true value is, and passes a NaN on.
@@ -82,19 +83,20 @@ static void {name}_look_up(const double *table, long n_out, double position, dou
 """
 
 
-def to_c(formula: Formula, name: str) -> str:
+def to_c(formula: Formula, name: str, with_jacobian: bool) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError(
             "name must be a C identifier: ASCII letters, digits and underscores, not starting "
             f"with a digit; got {name!r:.80}."
         )
-    return "\n".join(_Source(formula, name).lines()) + "\n"
+    return "\n".join(_Source(formula, name, with_jacobian).lines()) + "\n"
 
 
 class _Source:
     """Every name in the file starts with the model's, so that several can be included together."""
 
-    def __init__(self, formula: Formula, name: str) -> None:
+    def __init__(self, formula: Formula, name: str, with_jacobian: bool) -> None:
+        self.with_jacobian = with_jacobian
         self.formula, self.terms, self.name = formula, formula.terms, name
         sizes = [term.architecture.layer_sizes for term in self.terms]
         # One buffer keeps the inputs, and the layers take turns in two more.
@@ -132,6 +134,10 @@ class _Source:
                 yield f"    for (long i = 0; i < n; i++)\n        z[i] = {_UNITS[function]};"
             yield "}\n"
         yield from self._predict()
+        if self.with_jacobian:
+            yield f"\n{c_jacobian.signature(self.name)};\n"
+            forward = [list(self._net_inputs(index)) for index in range(len(self.terms))]
+            yield from c_jacobian.lines(self.formula, self.name, forward)
 
     def _header(self) -> Iterator[str]:
         notes = [
@@ -141,6 +147,14 @@ class _Source:
             f"buffers take {8 * sum(self.widths)} bytes of stack. Link with -lm, and do not use",
             "-ffast-math, which drops the tests for NaN and may reorder the scaling.",
         ]
+        if self.with_jacobian:
+            notes += [
+                "",
+                c_jacobian.signature(self.name),
+                "writes the derivative of y[k] by x[i] to jacobian[k * (values in x) + i]. It is",
+                "zero for categories and missing cells. Its buffers take "
+                f"{8 * sum(c_jacobian.buffer_sizes(self.formula).values())} bytes.",
+            ]
         yield f"/* {self.signature}\n *"
         yield from (f" * {line}".rstrip() for line in notes)
         yield " */"
@@ -210,6 +224,15 @@ class _Source:
                 first_knot += len(own)
             yield f"        {name}_look_up(w + {span.start * n_units}, {n_units}, {position}, b);"
 
+    def _net_inputs(self, index: int) -> Iterator[list[str]]:
+        """For each stage of a term. They take turns in a and b, and w is the stage's weights."""
+        for depth, stage in enumerate(self.terms[index].architecture.stages):
+            if isinstance(stage, Embedding):
+                yield list(self._embedding(stage, f"{self.name}_knots{index}"))
+            else:
+                given = f"{stage.n_inputs}, {stage.n_units}, {('a, b', 'b, a')[depth % 2]}"
+                yield [f"        {self.name}_layer(w, {given});"]
+
     def _predict(self) -> Iterator[str]:
         name, each_output = self.name, f"for (long j = 0; j < {self.formula.n_outputs}; j++)"
         n_inputs, even, odd = self.widths
@@ -227,12 +250,8 @@ class _Source:
             else:
                 yield f"        for (long i = 0; i < {n_inputs}; i++) a[i] = inputs[i];"
             here, there = "a", "b"
-            for stage in term.architecture.stages:
-                if isinstance(stage, Embedding):
-                    yield from self._embedding(stage, f"{name}_knots{index}")
-                else:
-                    sizes = f"{stage.n_inputs}, {stage.n_units}"
-                    yield f"        {name}_layer(w, {sizes}, {here}, {there});"
+            for stage, own in zip(term.architecture.stages, self._net_inputs(index), strict=True):
+                yield from own
                 if stage.activation != "identity":
                     yield f"        {name}_apply_{stage.activation}({stage.n_units}, {there});"
                 yield f"        w += {stage.size};"
@@ -258,8 +277,7 @@ def _cycles(table: Table, sources: Any) -> Iterator[str]:
     for index, (place, feature) in enumerate(table.cycles, table.first_cycle):
         clock = " + ".join(f"x[{sources[place.value + i]}]" for i in range(place.column.n_values))
         if isinstance(feature, calendar.Wave):
-            turns = f"fmod({clock}, {feature.period}) / {feature.period} + {feature.phase}"
-            value = f"sin(({turns}) * {2 * np.pi})"
+            value = f"sin({c_jacobian.angle(clock, feature)})"
         else:
             value = f"fmod(fmod(floor(({clock}) / {calendar.DAY}), 7) + 7, 7) == {feature.day}"
         yield f"    z[{index}] = isnan({clock}) ? 0 : {value};\n"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._util import checks
 from ..model.fitted import Fitted
 from . import archive, migrations
 from .c import to_c
@@ -69,13 +70,16 @@ class Exportable:
             except ValueError as error:
                 raise ValueError(f"Cannot save this model: {error}.") from None
 
-    def to_c(self, name: str = "model") -> str:
+    def to_c(self, name: str = "model", jacobian: bool = False) -> str:
         """Export the model as C.
 
         Parameters
         ----------
         name : str
             A C identifier, which starts every name in the file.
+        jacobian : bool
+            Also define ``void <name>_jacobian(const double *x, double *j)``, which writes the
+            derivatives of the outputs by x, with a row for each output.
 
         Returns
         -------
@@ -89,7 +93,7 @@ class Exportable:
         >>> "void pump_predict(" in cg.Network([2, 5, 1]).to_c("pump")
         True
         """
-        return to_c(Formula.of(self._sound_state()), name)
+        return to_c(Formula.of(self._sound_state()), name, checks.flag("jacobian", jacobian))
 
     def to_onnx(self, dtype: DTypeLike = np.float64) -> "ModelProto":
         """Export the model to ONNX. This needs the `onnx` extra.

@@ -25,6 +25,9 @@ class Wave(NamedTuple):
     def slope(self, clock: Floats) -> Floats:
         return np.cos(self._angle(clock)) * (2 * np.pi / self.period)
 
+    def bend(self, clock: Floats) -> Floats:
+        return -self.value(clock) * (2 * np.pi / self.period) ** 2
+
     def _angle(self, clock: Floats) -> Floats:
         # The remainder is exact, so no digits are lost to the size of the clock.
         return (np.fmod(clock, self.period) / self.period + self.phase) * (2 * np.pi)
@@ -40,6 +43,9 @@ class Weekday(NamedTuple):
         return ((into_day >= 0) & (into_day < DAY)).astype(np.float64)
 
     def slope(self, clock: Floats) -> Floats:
+        return np.zeros_like(clock)
+
+    def bend(self, clock: Floats) -> Floats:
         return np.zeros_like(clock)
 
 

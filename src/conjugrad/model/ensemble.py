@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import length_hint
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,8 @@ from .stages import Parameters
 
 # "scores" are the last stage's values before the output function. "pair" is 1 - p and p, for one
 # logistic output, with each computed from the score so that neither loses its digits.
-Quantity = Literal["outputs", "scores", "pair", "jacobian"]
+Quantity = Literal["outputs", "scores", "pair", "jacobian", "hessian"]
+DERIVATIVES = ("jacobian", "hessian")
 
 
 class Computable(Description):
@@ -47,9 +49,20 @@ class Computable(Description):
             for term in self.terms
         )
 
+    def _require_room_for_hessians(self, X: Any) -> None:
+        n_inputs, *_, n_outputs = self.terms[0].architecture.layer_sizes
+        n_rows = X.shape[0] if getattr(X, "shape", ()) else length_hint(X)
+        checks.require_memory(
+            (n_rows + 32) * n_outputs * n_inputs**2,  # with the scratch of a few tiles
+            f"The Hessians of {n_rows:,} rows of {n_inputs:,} inputs",
+            "Ask for fewer rows at a time.",
+        )
+
     def compute(self, quantity: Quantity, X: Any, n_threads: int) -> Floats:
-        if type(X) is not np.ndarray and quantity != "jacobian" and self._stays_sparse(X):
+        if type(X) is not np.ndarray and quantity not in DERIVATIVES and self._stays_sparse(X):
             return np.sum([term.of_sparse(quantity, X, n_threads) for term in self.terms], axis=0)
+        if quantity == "hessian":
+            self._require_room_for_hessians(X)
         if self._uses_blas:
             with serial_blas():
                 result = self._predictor.compute(quantity, X, n_threads)

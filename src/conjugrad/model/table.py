@@ -217,6 +217,17 @@ class Table(Description):
         by_value = np.where(np.isnan(values)[:, None], 0.0, by_value)
         return by_value[..., [place.value for place in self.places]]
 
+    def by_column_pair(self, hessian: Floats, jacobian: Floats | None, values: Any) -> Floats:
+        """The same for second derivatives. A calendar cycle's own bend needs the first ones too."""
+        for _ in range(2):
+            once = self.by_column(hessian.reshape(len(hessian), -1, self.n_inputs), values)
+            hessian = once.reshape(*hessian.shape[:-1], -1).mT
+        for row, (place, feature) in enumerate(self.cycles, self.first_cycle):
+            assert jacobian is not None
+            bend = np.nan_to_num(feature.bend(_clock(place, checks.floats(values).T)))
+            hessian[..., self.owners[row], self.owners[row]] += jacobian[..., row] * bend[:, None]
+        return np.ascontiguousarray(hessian)
+
 
 def _clock(place: Place, values: Floats) -> Floats:
     """A date column's local time, from values laid a column to a row."""

@@ -122,6 +122,10 @@ class Trainer:
         self.problems = [Problem(p.rows, own) for p, own in zip(self.problems, decays, strict=True)]
         return self._verdict(self.pool.map(change, self.descents, decays))
 
+    def reevaluate(self) -> Status | None:
+        """After the rows have changed a little. The networks keep their curvature."""
+        return self._verdict(self.pool.map(Run.reevaluate, self.runs))
+
     def delta_spectra(self) -> Floats:
         """For each network, the eigenvalues of the first stage's K-FAC factor G, as a sum."""
 

@@ -1,0 +1,1 @@
+"""Derivatives by the inputs, and differential equations."""

@@ -1,0 +1,102 @@
+"""The outputs' second derivatives by the inputs.
+
+Only the activations bend, so an output's Hessian is a sum over the units: the output's derivative
+by the unit's value, times s'', times the outer product of the net input's gradient. That takes one
+forward pass for each input and one backward pass for each output, and none for a pair of inputs.
+"""
+
+from ..kernels.buffer cimport item
+from ..kernels.simd cimport SOFTMAX, kernels
+from ..kernels.vectors cimport clear, copy, fill, multiply_each
+from .stage cimport Stage, deltas_of, outputs_of, slopes_of
+from .workspace cimport take
+
+
+cdef HessianTile lay_out_hessian(Arena* arena, Layers layers, Py_ssize_t cols) noexcept nogil:
+    cdef HessianTile h
+    h.input_slopes = take(arena, layers.n_inputs * cols)
+    h.input_bends = take(arena, layers.n_inputs * cols)
+    h.by_inputs = take(arena, layers.n_inputs * cols)
+    h.bends = take(arena, layers.n_units * cols)
+    h.scales = take(arena, layers.n_units * cols)
+    h.tangents = take(arena, layers.n_inputs * layers.n_units * cols)
+    return h
+
+
+cdef void forward(Layers layers, const double* weights, Tile* t, HessianTile* h) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(layers.depth):
+        stage = item(layers.stages, k)
+        (<Stage>stage).forward(weights, t)
+        if (<Stage>stage).activation == SOFTMAX:
+            layers.activate_output(t)
+        else:
+            kernels.differentiate((<Stage>stage).activation, (<Stage>stage).n_out * t.cols,
+                                  outputs_of(<Stage>stage, t), slopes_of(<Stage>stage, t),
+                                  h.bends + (<Stage>stage).first_unit * t.cols, h.scales)
+
+
+cdef void push_input(Layers layers, const double* weights, Tile* t, Py_ssize_t index,
+                     const double* input_slopes, double* tangents) noexcept nogil:
+    cdef Py_ssize_t k, j, r, cols = t.cols
+    cdef double* deltas = deltas_of(layers.first, t)
+    layers.first.push_input(weights, t, index)
+    for j in range(layers.first.n_out):
+        multiply_each(cols, input_slopes, deltas + j * cols)
+    for k in range(layers.depth):
+        stage = item(layers.stages, k)
+        if k > 0:
+            (<Stage>stage).push_forward(weights, t, deltas, NULL)
+        deltas = deltas_of(<Stage>stage, t)
+        copy((<Stage>stage).n_out * cols, deltas, tangents + (<Stage>stage).first_unit * cols)
+        if k < layers.depth - 1:
+            multiply_each((<Stage>stage).n_out * cols, slopes_of(<Stage>stage, t), deltas)
+    if layers.output == SOFTMAX:
+        # Once they are centred, softmax too bends along each score's own gradient.
+        tangents += (layers.n_units - layers.n_outputs) * cols
+        clear(cols, t.error_sums)
+        for j in range(layers.n_outputs):
+            for r in range(cols):
+                t.error_sums[r] += t.scores[j * cols + r] * tangents[j * cols + r]
+        for j in range(layers.n_outputs):
+            for r in range(cols):
+                tangents[j * cols + r] -= t.error_sums[r]
+
+
+cdef void pull_output(Layers layers, const double* weights, Tile* t, Py_ssize_t index,
+                      HessianTile* h) noexcept nogil:
+    cdef Py_ssize_t k, size, at
+    cdef double* deltas
+    clear(layers.n_outputs * t.cols, t.errors)
+    fill(t.cols, 1, t.errors + index * t.cols)
+    for k in range(layers.depth - 1, -1, -1):
+        stage = item(layers.stages, k)
+        deltas, size = deltas_of(<Stage>stage, t), (<Stage>stage).n_out * t.cols
+        at = (<Stage>stage).first_unit * t.cols
+        if (<Stage>stage).activation == SOFTMAX:
+            layers.through_output(t)
+            copy(size, deltas, h.scales + at)
+        else:
+            copy(size, deltas, h.scales + at)
+            multiply_each(size, h.bends + at, h.scales + at)
+            multiply_each(size, slopes_of(<Stage>stage, t), deltas)
+        (<Stage>stage).pull_back(
+            weights, t, NULL, deltas_of(<Stage>item(layers.stages, k - 1), t) if k else h.by_inputs)
+
+
+cdef void add_hessian(Layers layers, const double* weights, Tile* t, HessianTile* h,
+                      double* sums) noexcept nogil:
+    """`sums` has a row for each output and pair of inputs. The caller sets the inputs' scaling."""
+    cdef Py_ssize_t i, j, r, n = layers.n_inputs, cols = t.cols
+    cdef double* diagonal
+    forward(layers, weights, t, h)
+    for i in range(n):
+        push_input(layers, weights, t, i, h.input_slopes + i * cols,
+                   h.tangents + i * layers.n_units * cols)
+    for j in range(layers.n_outputs):
+        pull_output(layers, weights, t, j, h)
+        kernels.add_forms(n, layers.n_units, cols, h.scales, h.tangents, sums + j * n * n * cols)
+        for i in range(n):
+            diagonal = sums + (j * n * n + i * (n + 1)) * cols
+            for r in range(cols):
+                diagonal[r] += h.by_inputs[i * cols + r] * h.input_bends[i * cols + r]

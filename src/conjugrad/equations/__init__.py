@@ -1,0 +1,1 @@
+"""Least squares on functions of a network's outputs and their derivatives."""
