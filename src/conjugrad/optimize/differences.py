@@ -171,7 +171,7 @@ class Differences:
         vectors *= units[:, None]
         lengths = np.array([math.hypot(*vector) for vector in vectors.T])
         rises, errors = self.rises @ vectors, self.noise * lengths
-        bends, doubts = np.abs(bends), errors * lengths
+        is_concave, bends, doubts = bends < 0, np.abs(bends), errors * lengths
         newton = rises / np.maximum(bends, doubts)
         promised, move = float(newton @ rises), -vectors @ newton * self.steps
         if self.noise < promised < math.inf:
@@ -188,8 +188,9 @@ class Differences:
         # That leaves any valley in doubt, unless Newton's step accounts for what is left of f.
         if 4 * promised < abs(self.value) < 100 * self.graininess and (bends < 0.1).sum() > unused:
             return math.inf
-        # The margin is wide because a reading of the noise can be several times too low.
-        is_flat = bends <= np.maximum(100 * doubts, _FLAT)
+        # The margin is wide because a reading of the noise can be several times too low. A bend
+        # below zero, however large, is no sign of a minimum.
+        is_flat = is_concave | (bends <= np.maximum(100 * doubts, _FLAT))
         if is_flat.sum() <= unused or not self._could_hide_slope(is_used):
             return promised
         still_flat = sum(self._stays_flat(vector) for vector in vectors.T[is_flat])
