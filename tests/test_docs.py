@@ -24,6 +24,7 @@ def test_the_readme_shows_the_quickstart():
         ("estimators", "slopes.shape == (42, 1, 10)"),
         ("tables", "abs(saturday[0] - 150) < 2"),
         ("training", "result.success and value <= 1e-8"),
+        ("derivatives", "result.fresh_residuals[0] < 0.01"),
         ("minimize", "abs(result.x - [0.2, 0.4]).max() < 1e-12"),
     ],
 )

@@ -257,3 +257,9 @@ def test_dropping_idle_lookups_leaves_the_intervals_right(rng):
     assert len(model.coefs_[0][0]) < 12 * 192  # the finest ramps, had every column kept them
     low, high = model.predict_interval(new).T
     assert 0.93 < np.mean((low < new_y) & (new_y < high)) < 0.97
+
+
+def test_early_stopping_can_choose_ramps(rng):
+    X, y = coded(rng, 50, 3000)
+    model = R().fit(X[:2000], y[:2000], X_val=X[2000:2500], y_val=y[2000:2500])
+    assert rmse(model.predict(X[2500:]), y[2500:]) < 0.35

@@ -98,6 +98,9 @@ def _table(metadata: Fields, model: Mixture) -> Table:
         lookups = first.lookups if (first := ensemble.architecture.embedded) else ()
         found = tuple(lookup for lookup in lookups if lookup.kind == "categories")
         require(found == table.lookups, "its lookups must match its embedded columns")
+        one, places = ensemble.scaling, slice(table.n_dense, None)
+        steps = np.array([one.width, one.offset, one.scale, one.knee])[:, places].T
+        require((steps == [np.inf, 0, 1, np.inf]).all(), "an embedded column cannot be scaled")
     return table
 
 

@@ -1,6 +1,6 @@
 """Finds the rows that repeat one observation, and so must never straddle a split."""
 
-from functools import lru_cache
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,16 +48,12 @@ def repeats_by_chance(values: Floats, distinct: Labels) -> bool:
     return True
 
 
-def projected(points: Any, directions: int = DIRECTIONS) -> Floats:
-    """On so many random directions, if they have more."""
-    if points.shape[1] <= directions:
-        return points
-    return points @ _directions(points.shape[1], directions)
-
-
-@lru_cache(maxsize=1)
-def _directions(*shape: int) -> Floats:
-    return np.random.default_rng(0).normal(size=shape)
+def projection(n_columns: int, directions: int = DIRECTIONS) -> Callable[[Any], Floats]:
+    """A map onto so many random directions, if there are more columns."""
+    if n_columns <= directions:
+        return np.asarray
+    matrix = np.random.default_rng(0).normal(size=(n_columns, directions))
+    return lambda points: points @ matrix
 
 
 def near_rows(points: Floats) -> Labels:

@@ -115,8 +115,17 @@ class HeldOut:
 
         usual, *others = workshop.kinds(options)
         first = workshop.network(view, usual, options)
+        if self._stops_early and others and (rough := portfolio.candidate(others[0], tried)):
+            # Early stopping ends the whole search, so the one kind is picked by a glance at both.
+            outputs = [self._glance(one, self.trial) for one in (rough, first)]
+            held = self.held.scaled(view.target)
+            first = (
+                rough
+                if stacking.is_better(self.trial.loss, outputs[0], outputs[1], held)
+                else first
+            )
         # Under a deadline the first kind leaves room for the second, which may be far better.
-        is_timed = bool(others) and options.stopping.max_time is not None
+        is_timed = bool(others) and options.stopping.max_time is not None and not self._stops_early
         self._tune(first, budget / 2 if is_timed else budget)
         if options.hidden is not None or self.stopper:
             return
@@ -129,6 +138,17 @@ class HeldOut:
             self._tune(replace(first, is_steep=True), budget)
         if is_timed:
             try_each(WITH_TIME_TO_SPARE, c.SPARE_TIME_START, c.SPARE_TIME_END)
+
+    @property
+    def _stops_early(self) -> bool:
+        return self.trial.is_validation and self.job.is_whole
+
+    def _glance(self, candidate: Candidate, trial: Trial) -> Floats:
+        """Its held-out outputs after a brief training, under a tenth of its usual first decay."""
+        path = Path(self.trainer.aside(), candidate, trial)
+        members = candidate.draw(path.count, trial.varies, np.random.default_rng(0))
+        alpha = candidate.kind.start * self._first_alpha / 10
+        return path.glance(members, alpha, self.levels, c.GLANCE).outputs
 
     def _has_time(self, share: float) -> bool:
         return self.trainer.ended is None and self.trainer.spent() < share
@@ -143,7 +163,7 @@ class HeldOut:
     def _tune(self, candidate: Candidate, budget: float) -> None:
         job, trainer = self.job, self.trainer
         path = Path(trainer, candidate, self.trial)
-        if self.trial.is_validation and job.is_whole:
+        if self._stops_early:
             self.stopper = path.stop_early(job.options.patience)
         members, alpha = self._draw(path), self._first_alpha * candidate.kind.start
         alpha *= 1e-4 if candidate.is_steep else 1
@@ -186,13 +206,9 @@ class HeldOut:
         views = sorted(self.views, key=lambda view: (view.target.is_log, not view.is_warped))
         if len(views) == 1:
             return views[0]
-        trial, aside = self.trial.thinned(c.SCALING_ROWS), self.trainer.aside()
-        found = []
+        trial, found = self.trial.thinned(c.SCALING_ROWS), []
         for view in views:
-            candidate = self.workshop.small(view, "silu")
-            path = Path(aside, candidate, trial)
-            members = candidate.draw(path.count, trial.varies, np.random.default_rng(0))
-            outputs = path.glance(members, self._first_alpha / 10, self.levels, c.GLANCE).outputs
+            outputs = self._glance(self.workshop.small(view, "silu"), trial)
             found.append(_in_users_units(view.target, outputs, trial.held)[0])
         best, scaled, held = 0, list(map(self.plain.encode, found)), trial.held.scaled(self.plain)
         for index, view in enumerate(views[1:], 1):

@@ -56,7 +56,7 @@ class Sample:
     def of(cls, data: LocalDataset, table: Table, is_sparse: bool = False) -> "Sample":
         values, y = _values(data.X, is_sparse), checks.floats(data.y)
         # A few random sums tell sparse rows apart as surely as their values do.
-        keys = groups.projected(values, 2) if is_sparse else values
+        keys = groups.projection(values.shape[1], 2)(values) if is_sparse else values
         weights = np.ones(len(y)) if data.weights is None else checks.floats(data.weights)
         given = np.zeros(len(y), np.intp) if data.groups is None else data.groups
         first, places = groups.equal_rows(np.column_stack([keys, y, given]))
@@ -114,11 +114,12 @@ class Sample:
         """Also keeps together the rows whose scaled inputs are nearly equal."""
         if self.is_grid or not n_dense:
             return self
+        project = groups.projection(n_dense)
         if sparse.issparse(inputs):
-            points = groups.projected(scaling.apply_sparse(inputs))
+            points = project(scaling.apply_sparse(inputs))
         else:
             points = checks.in_chunks(
-                lambda rows: groups.projected(scaling.apply(rows)[:, :n_dense]), inputs
+                lambda rows: project(scaling.apply(rows)[:, :n_dense]), inputs
             )
         if n_dense < inputs.shape[1]:
             # The numbers of categories have no distances. They must be the same.
