@@ -99,8 +99,8 @@ def _table(metadata: Fields, model: Mixture) -> Table:
         found = tuple(lookup for lookup in lookups if lookup.kind == "categories")
         require(found == table.lookups, "its lookups must match its embedded columns")
         one, places = ensemble.scaling, slice(table.n_dense, None)
-        steps = np.array([one.width, one.offset, one.scale, one.knee])[:, places].T
-        require((steps == [np.inf, 0, 1, np.inf]).all(), "an embedded column cannot be scaled")
+        is_kept = np.isinf(one.width) & (one.offset == 0) & (one.scale == 1) & (one.knee >= 2**31)
+        require(is_kept[places].all(), "an embedded column cannot be scaled")
     return table
 
 
