@@ -183,3 +183,10 @@ class Network(Exportable):
             f"Network({list(self.layer_sizes)}, activation={self.activation!r}, "
             f"output={self.output!r})"
         )
+
+
+def architecture_of(net: Any) -> Architecture:
+    """That of a user's argument, which must be a Network."""
+    if not isinstance(net, Network):
+        raise ValueError(f"net must be a conjugrad.Network; got {type(net).__name__}.")
+    return net._architecture

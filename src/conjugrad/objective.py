@@ -12,7 +12,7 @@ from .data import arrays
 from .data.gather import dataset
 from .data.packing import Encoding
 from .model.losses import make_loss
-from .network import Network
+from .network import Network, architecture_of
 from .training.problem import Problem
 from .training.sobolev import SobolevRows, read_jacobian
 
@@ -70,9 +70,7 @@ class Objective:
         *,
         jacobian: Any = None,
     ) -> None:
-        if not isinstance(net, Network):
-            raise ValueError(f"net must be a conjugrad.Network; got {type(net).__name__}.")
-        architecture = net._architecture
+        architecture = architecture_of(net)
         n_inputs, *_, n_outputs = architecture.layer_sizes
         encoding = Encoding(
             architecture,

@@ -12,7 +12,7 @@ from ._util import checks
 from ._util.runtime import serial_blas, thread_option
 from .equations.residual import Residual
 from .equations.system import System
-from .network import Network
+from .network import Network, architecture_of
 from .optimize.methods import Method
 from .optimize.status import MESSAGES, SUCCESSES, Status, finish
 from .optimize.stopping import Callback, Stopping
@@ -78,12 +78,10 @@ def solve(
     stopping = Stopping(f_goal, tol, max_iter, max_evals, max_time, callback, verbose)
     chosen, n_threads = Method.checked(method, options), thread_option(n_threads)
     kronecker = uses_kronecker(chosen, preconditioner)
-    if not isinstance(net, Network):
-        raise ValueError(f"net must be a conjugrad.Network; got {type(net).__name__}.")
-    unknowns = _unknowns(parameters)
+    architecture, unknowns = architecture_of(net), _unknowns(parameters)
     start = np.append(net.weights, list(unknowns.values()))
     rng = np.random.default_rng(zlib.crc32(start.tobytes()))
-    system = System(net._architecture, _listed(residuals), list(unknowns), n_threads, rng)
+    system = System(architecture, _listed(residuals), list(unknowns), n_threads, rng)
     trainer = Trainer(chosen, kronecker, stopping, n_threads, DEFAULT_TOL, DEFAULT_EVALS)
     # A trial step may overflow in the user's function. The solver then shortens it.
     with trainer, serial_blas(), np.errstate(all="ignore"):

@@ -3,7 +3,7 @@
 The variables are the network's weights and then the unknown parameters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -73,10 +73,17 @@ def _index(what: str, index: Any, count: int) -> int:
 class Term:
     """`shares` weigh the points, and sum to one."""
 
-    def __init__(self, setting: Setting, residual: Residual, name: str, points: Floats) -> None:
+    def __init__(
+        self,
+        setting: Setting,
+        residual: Residual,
+        name: str,
+        points: Floats,
+        wanted: Iterable[Stream] = (),
+    ) -> None:
         self.setting, self.residual, self.name = setting, residual, name
         self.weight = 1.0 if residual.weight is None else float(residual.weight)
-        self._wanted: set[Stream] = set()
+        self._wanted = set(wanted)
         self.move_to(points, 1 / len(points))
 
     def move_to(self, points: Floats, shares: Any) -> None:
@@ -165,7 +172,5 @@ class Term:
         """The squared residual at each point: its own, or others."""
         term = self
         if points is not None:
-            term = Term(self.setting, self.residual, self.name, points)
-            term._wanted = self._wanted
-            term.move_to(points, term.shares)
+            term = Term(self.setting, self.residual, self.name, points, self._wanted)
         return np.sum([np.square(part.value) for part in term.evaluate(variables)], axis=0)
